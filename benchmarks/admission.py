@@ -35,7 +35,7 @@ NO_HOOK = "no hook"
 def expected_requests(service: fleet.Service) -> dict[str, Json]:
     """Both containers follow their usage, but for the memory of `app`, which an OOM kill has raised."""
     known = service.profile(killed=True)["spec"]["containers"]
-    requests = {name: {key: each["usage"][key] for key in ("cpu", "memory")} for name, each in known.items()}
+    requests = {name: {key: container["usage"][key] for key in ("cpu", "memory")} for name, container in known.items()}
     requests["app"]["memory"] = service.floor
     return requests
 
@@ -69,7 +69,7 @@ class Setup:
         services = [fleet.Service(namespace, number) for number in range(profiles)]
         objects, samples = fleet.namespace(namespace), []
         objects += fleet.limits(namespace) if self._limited else []
-        objects += [] if for_vpa else [other_service.profile(killed=True) for other_service in services]
+        objects += [] if for_vpa else [service.profile(killed=True) for service in services]
         for service in services[:: profiles // self.policies]:
             requests, selector = expected_requests(service), {"podSelector": {"matchLabels": {"app": service.name}}}
             revisions = [service.replica_set(revision) for revision in range(REVIEWS // self.policies)]
@@ -139,8 +139,8 @@ def dry_runs(setup: Setup, rounds: int) -> None:
     medians = {name: statistics.median(timing) for name, timing in timings.items()}
     print(f"\nA dry-run pod create through the API server, {rounds * CREATES_A_ROUND:,} each, in turn.")
     print(f"{'':8}{'p50 ms':>8}{'p99 ms':>8}")
-    for name, each in timings.items():
-        print(f"{name:8}{medians[name]:>8.2f}{statistics.quantiles(each, n=100)[-1]:>8.2f}")
+    for name, seconds in timings.items():
+        print(f"{name:8}{medians[name]:>8.2f}{statistics.quantiles(seconds, n=100)[-1]:>8.2f}")
     times = medians["webhook"] / medians[NO_HOOK]
     judge("under 2.5 times a create with no hook", f"{times:.2f}", times < 2.5)
     if "VPA" in medians:

@@ -23,7 +23,7 @@ from estimators.usage.observed import ObservedContainer, Replica
 from estimators.usage.review import review
 from kube.pods import Amounts, Container, Size
 from kube.times import DAY, HOUR, MINUTE
-from policies.profile import ContainerProfile
+from policies.container_profile import ContainerProfile
 from policies.rules import Rules
 from state.autoscalers import AutoscaledResource
 

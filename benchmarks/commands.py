@@ -82,7 +82,7 @@ def in_a_cluster(page: Path) -> list[list[str]]:
         for number in range(WORKLOADS):
             objects += [pod(f"app-{number}", APP), profile(f"app-{number}", entries[number % len(entries)], "Pod")]
         with ThreadPoolExecutor(8) as pool:
-            list(pool.map(lambda each: cluster.create(each, namespace), objects))
+            list(pool.map(lambda body: cluster.create(body, namespace), objects))
         flags = ("--kubeconfig", cluster.kubeconfig, "-n", namespace)
         return [
             [f"explain, among {WORKLOADS:,} pods and profiles", timed("explain", "pod/app-1", *flags, runs=3)],

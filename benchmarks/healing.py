@@ -36,9 +36,7 @@ def time_one_replacement(cluster: Cluster, kubelet: Kubelet, namespace: str, app
     kubelet.oom_kill(pod)
     [replacement] = eventually(
         lambda: [
-            other_pod
-            for other_pod in cluster.pods(namespace, f"app={app}")
-            if other_pod["metadata"]["uid"] != pod["metadata"]["uid"]
+            new for new in cluster.pods(namespace, f"app={app}") if new["metadata"]["uid"] != pod["metadata"]["uid"]
         ],
         "a replacement",
         interval=0.02,

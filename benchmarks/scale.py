@@ -95,7 +95,7 @@ def kill_many(cluster: BenchCluster, fleet: Fleet, watcher: Daemon) -> float:
     stored = [
         body["spec"]["containers"]["app"] for body in cluster.items("/apis/podtailor.io/v1alpha1/workloadprofiles")
     ]
-    recorded = sum(each.get("killCount") == 1 and "floor" in each for each in stored)
+    recorded = sum(container.get("killCount") == 1 and "floor" in container for container in stored)
     evictions = [call.at for call in calls if call.resource == "pods/eviction"]
     # A request arrives a little after the gate has let it through, so each span is given a second.
     keeps_rate = all(
@@ -145,8 +145,8 @@ def real(pod_count: int, seconds: int) -> dict[str, Cost]:
         used, calls = millicores(list(ready), seconds), cluster.calls(began)
         requests = Counter(call.account for call in calls)
         costs = {
-            each.name: Cost(ready[each], each.peak_mebibytes(), cpu, requests[each.name] * 60 / seconds)
-            for each, cpu in zip(ready, used, strict=True)
+            daemon.name: Cost(ready[daemon], daemon.peak_mebibytes(), cpu, requests[daemon.name] * 60 / seconds)
+            for daemon, cpu in zip(ready, used, strict=True)
         }
         print_costs(pod_count, costs)
         writes = Counter(call.resource for call in calls if call.verb not in READS)
@@ -164,7 +164,7 @@ def growth(seconds: int) -> None:
     judge("the webhook under 130 MiB", f"{webhook.mebibytes:.0f}", webhook.mebibytes < 130)
     for name in large:
         times = [more / less if less else float("inf") for more, less in zip(large[name], small[name], strict=True)]
-        figures = ", ".join(f"{each:.1f}" for each in times)
+        figures = ", ".join(f"{ratio:.1f}" for ratio in times)
         judge(f"each of the {name}'s figures at most 10 times that at {SMALL:,}", figures, max(times) <= 10)
 
 

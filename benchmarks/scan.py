@@ -35,7 +35,7 @@ def replicas_of(service: Service, nodes: int) -> list[Json]:
         pods.running(service.replica_set(0, REPLICAS), timestamp(time.time() - DAYS * DAY)),
         service.number * REPLICAS,
     )
-    return [pods.replica(pod, each, f"node-{each % nodes}") for each in range(first, first + REPLICAS)]
+    return [pods.replica(pod, index, f"node-{index % nodes}") for index in range(first, first + REPLICAS)]
 
 
 def objects(services: list[Service], nodes: int) -> Iterator[Json]:
@@ -132,10 +132,9 @@ def run(count: int, krr: str | None, stand_in: bool) -> Iterator[list[str]]:
             ]
             yield ["krr simple", f"{count:,}", *measure(command, output, prometheus)]
             sized = [
-                other_scan["recommended"]["requests"]["memory"]["value"]
-                for other_scan in json.loads(output.read_text())["scans"]
+                row["recommended"]["requests"]["memory"]["value"] for row in json.loads(output.read_text())["scans"]
             ]
-            if sum(isinstance(each, float) for each in sized) != count * len(services[0].used):
+            if sum(isinstance(request, float) for request in sized) != count * len(services[0].used):
                 raise RuntimeError("KRR did not size every container")
 
 

@@ -55,9 +55,9 @@ def main() -> None:
     print(f"{'by zone':>9} {'no hints':>12} {'own zone only':>14} {'ZonePolicy':>12}")
     for counts in COMPARED:
         shares, bare = problem(counts)
-        close = [HintedEndpoint(each.zone, (each.zone,)) for each in bare]
+        close = [HintedEndpoint(endpoint.zone, (endpoint.zone,)) for endpoint in bare]
         hints = allocate(shares, bare, 0.2) or [()] * len(bare)
-        ours = [HintedEndpoint(each.zone, zones) for each, zones in zip(bare, hints, strict=True)]
+        ours = [HintedEndpoint(endpoint.zone, zones) for endpoint, zones in zip(bare, hints, strict=True)]
         cells = [describe(shares, Counter(roles)) for roles in (bare, close, ours)]
         print(f"{'/'.join(map(str, counts)):>9} {cells[0]:>12} {cells[1]:>14} {cells[2]:>12}")
 

@@ -46,7 +46,9 @@ def renew(stored: Files, published: Sequence[bytes], hosts: Sequence[str], now: 
         reasons.append("there is no usable serving certificate")
         serving = new_serving_pair(authority, hosts, now)
     elif not _signed_by(serving.certificate, authority.certificate):
-        if _has_settled(authority.certificate, now) and all(authority.certificate_pem in each for each in published):
+        if _has_settled(authority.certificate, now) and all(
+            authority.certificate_pem in bundle for bundle in published
+        ):
             reasons.append("the hooks now trust the new authority")
             serving = new_serving_pair(authority, hosts, now)
     elif _is_old(serving.certificate, now):

@@ -45,7 +45,7 @@ def _parts(values: Json, namespace: str) -> dict[str, list[Json]]:
 def _rendered(values: Json, namespace: str) -> list[Json]:
     objects = [body for body in render(values, namespace) if body["kind"] != "CustomResourceDefinition"]
     # With the hooks last, an apply that fails half way has registered none.
-    return sorted(objects, key=lambda each: each["kind"] in _HOOK_KINDS)
+    return sorted(objects, key=lambda body: body["kind"] in _HOOK_KINDS)
 
 
 def _yaml(objects: list[Json]) -> str:

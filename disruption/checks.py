@@ -10,7 +10,9 @@ from kube.owners import Controller
 from kube.pods import Pod
 from kube.records import PodRecord
 from kube.times import HOUR, MINUTE, doubling, format_time, to_seconds
-from policies.profile import UID_PREFIX, Disruption, DisruptionOutcome, ProfileSpec, Purpose
+from policies.container_profile import UID_PREFIX
+from policies.profile import ProfileSpec
+from policies.profile_actions import Disruption, DisruptionOutcome, Purpose
 from policies.reasons import HoldReason
 from state.batch import batch_step
 from state.other_controllers import sizing_limits

@@ -7,7 +7,8 @@ from disruption.replacement import check_replacement
 from estimators.view import Member, WorkloadView, member_of, view_of_pods
 from kube.records import PodRecord
 from placement.room import FreeRoom
-from policies.profile import ProfileSpec, Purpose
+from policies.profile import ProfileSpec
+from policies.profile_actions import Purpose
 from policies.reasons import HoldReason
 from state.cache import ClusterCache
 from state.pods import PodIndex
@@ -59,9 +60,12 @@ def check_member(
     enforced = policy is not None and purpose not in (Purpose.REAP, Purpose.REBALANCE)
     if exemption := view.cluster.exemption(record.pod, enforced):
         return Refusal(HoldReason.EXEMPT, exemption)
-    replaced_by = policy.replaced_by if policy else ()
-    known = (view.records, member.controller, view.wanted, view.profile, limits, view.now)
-    candidate = Candidate(record, purpose, *known, restart, replaced_by, killed)
+    candidate = candidate_of(view, member, purpose, limits)._replace(restart=restart, killed=killed)
     if (refused := refusal(candidate)) or restart:
         return refused
     return check_replacement(view, room, member, must_come=candidate.is_of_use)
+
+
+def candidate_of(view: WorkloadView, member: Member, purpose: Purpose, limits: DisruptionLimits) -> Candidate:
+    known = (view.records, member.controller, view.wanted, view.profile, limits, view.now)
+    return Candidate(member.record, purpose, *known, replaced_by=member.policy.replaced_by if member.policy else ())

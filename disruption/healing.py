@@ -16,8 +16,10 @@ from kube.pods import Amounts, Container, Pod
 from kube.quantity import MI, Bytes, format_memory, to_bytes
 from kube.records import ContainerState, OomKill, PodRecord
 from kube.times import MINUTE
+from policies.container_profile import ContainerProfile, Floor, Resize
 from policies.fields import POLICY_ANNOTATION
-from policies.profile import ContainerProfile, Disruption, DisruptionOutcome, Floor, ProfileSpec, Purpose, Resize
+from policies.profile import ProfileSpec
+from policies.profile_actions import Disruption, DisruptionOutcome, Purpose
 from policies.reasons import HoldReason
 from policies.rules import Rules
 

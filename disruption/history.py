@@ -7,7 +7,9 @@ from msgspec.structs import replace
 from disruption.checks import restart_count
 from kube.records import PodRecord
 from kube.times import to_datetime
-from policies.profile import UID_PREFIX, Disruption, ProfileSpec, Resize
+from policies.container_profile import UID_PREFIX, Resize
+from policies.profile import ProfileSpec
+from policies.profile_actions import Disruption
 
 DISRUPTIONS_KEPT = 20
 _NEWEST_PODS_KEPT = 200
@@ -15,7 +17,7 @@ _NEWEST_PODS_KEPT = 200
 
 def with_state_before(disruption: Disruption, record: PodRecord, pods: Sequence[PodRecord], now: float) -> Disruption:
     """The disruption, with what later tells its replacement from the workload's other pods, and shows recovery."""
-    newest = max(other_record.created for other_record in (record, *pods))
+    newest = max(member.created for member in (record, *pods))
     others_ready = sum(pod.live and pod.ready and pod.uid != record.uid for pod in pods)
     return replace(
         disruption,

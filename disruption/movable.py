@@ -5,8 +5,10 @@ from collections.abc import Callable, Hashable, Mapping
 from functools import cache
 from typing import Any
 
-from disruption.checks import Candidate, DisruptionLimits, Refusal, refusal
+from disruption.checks import DisruptionLimits, Refusal, refusal
+from disruption.decision import candidate_of
 from disruption.replacement import replacement_pod
+from estimators.view import member_of, view_of_pods
 from kube.budgets import BUDGETS, Budget, BudgetObject, covering, lean_budget, why_eviction_is_refused
 from kube.node_needs import DEFAULT_SCHEDULER, LOCAL_VOLUMES
 from kube.objects import OwnerReference
@@ -18,7 +20,7 @@ from kube.times import format_time
 from placement.cluster import REPLICATED_KINDS, Cluster, read_cluster
 from placement.node_details import NodeDetails
 from placement.room import holds_room
-from policies.profile import Purpose, empty_profile
+from policies.profile_actions import Purpose
 from policies.reasons import HoldReason
 from state.author_size import as_written
 from state.cache import ClusterCache
@@ -89,7 +91,7 @@ class MovablePods:
         self._revisions, self._claim_users = cache(self._count_revisions), cache(self._count_claim_users)
         self._workload_checked = cache(self._check_workload)
         self._answers: dict[Hashable, str] = {}
-        self._members, self._wanted = cache(pods.of), cache(pods.wanted)
+        self._view = cache(lambda workload: view_of_pods(cluster, workload, pods.of(workload), now))
 
     def why_not_movable(self, record: PodRecord) -> str:
         pod = record.pod
@@ -113,7 +115,7 @@ class MovablePods:
         if workload is None or controller is None:
             return "no controller would replace it"
         return (
-            self._check_disruption_rules(workload, controller, record)
+            self._check_disruption_rules(workload, record)
             or self._workload_checked(workload, pod.owner)
             or check_template(controller, as_written(pod, self._pods.authors(record)))
             or why_eviction_is_refused(covering(self._budgets.in_namespace(pod.namespace), pod.labels))
@@ -127,11 +129,11 @@ class MovablePods:
         refused = self._gate(record, Purpose.REBALANCE)
         return refused.message if refused else ""
 
-    def _check_disruption_rules(self, workload: Workload, controller: Controller, record: PodRecord) -> str:
+    def _check_disruption_rules(self, workload: Workload, record: PodRecord) -> str:
         """Those of the gate's checks that look at no node, which are cheap enough to ask of every candidate."""
-        profile = self._cache.profile(workload) or empty_profile(workload)
-        others = (self._members(workload), controller, self._wanted(workload), profile)
-        refused = refusal(Candidate(record, Purpose.REBALANCE, *others, self._limits, self._now))
+        view = self._view(workload)
+        member = member_of(self._cache, workload, record, view.profile)
+        refused = refusal(candidate_of(view, member, Purpose.REBALANCE, self._limits))
         if refused and refused.reason == HoldReason.BACK_OFF:
             until = format_time(self._now + refused.retry_in)
             return f"its workload's last move did not help, so it is backed off until {until}"
@@ -143,7 +145,9 @@ class MovablePods:
             return "no controller would replace it"
         if controller.updating if owner.kind == "StatefulSet" else self._revisions(namespace)[controller.owner] > 1:
             return "its workload is in mid-rollout"
-        ready = sum(member.live and member.ready and member.pod.owner == owner for member in self._members(workload))
+        ready = sum(
+            record.live and record.ready and record.pod.owner == owner for record in self._view(workload).records
+        )
         if ready != controller.wanted:
             return f"its workload has {ready} ready pods, and wants {controller.wanted}"
         exceeded = [quota.source for quota in self._cache.quotas.in_namespace(namespace) if quota.exceeded]

@@ -1,7 +1,7 @@
 """The annotations with which a pod asks not to be evicted."""
 
 from kube.pods import Pod
-from policies.profile import Purpose
+from policies.profile_actions import Purpose
 
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"

@@ -12,7 +12,8 @@ from kube.pods import Size
 from kube.records import PodRecord
 from kube.samples import Sample
 from kube.times import MINUTE
-from policies.profile import Disruption, ProfileSpec, Purpose
+from policies.profile import ProfileSpec
+from policies.profile_actions import Disruption, Purpose
 from policies.reaper import ReaperScope, ReaperSpec
 
 LEAST_PROBATION = 10 * MINUTE

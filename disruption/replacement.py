@@ -106,8 +106,8 @@ def _why_stateful_set_waits(
     # A rolling update waits for a pod that is not Ready, and only its replacement lets the update go on.
     if record.ready and revision and pod.labels.get(REVISION_LABEL, revision) != revision:
         return f"has an update pending, and would replace it with revision {revision}"
-    ready = {other_record.pod.name for other_record in owned if other_record.ready}
-    earlier = (f"{controller.name}-{state.first_ordinal + each}" for each in range(index if state.ordered else 0))
+    ready = {member.pod.name for member in owned if member.ready}
+    earlier = (f"{controller.name}-{state.first_ordinal + ordinal}" for ordinal in range(index if state.ordered else 0))
     if blocking := next((name for name in earlier if name not in ready), ""):
         return f"creates its pods in order (OrderedReady), and would not replace it until {blocking} is Ready"
     return ""
@@ -123,7 +123,7 @@ def _why_room_is_taken(room: FreeRoom, new: Pod, leaving: PodRecord) -> str:
     if not room.why_unschedulable(new):
         return ""
     pending = {record.pod.owner or record.uid: record.pod for record in room.pending_pods()}
-    ahead = [other_pod for other_pod in pending.values() if other_pod.needs.priority >= new.needs.priority]
+    ahead = [pod for pod in pending.values() if pod.needs.priority >= new.needs.priority]
     for pod in ahead[:MAX_PENDING_TRIED]:
         there = replace(pod, node=leaving.pod.node)
         if room.why_unschedulable(there) and not room.why_unschedulable(there, leaving):

@@ -12,7 +12,7 @@ from kube.pods import RESOURCES, Amounts, Container, ResourceName, Size
 from kube.quantity import Bytes
 from kube.records import PodRecord
 from kube.times import MINUTE
-from policies.profile import Purpose
+from policies.profile_actions import Purpose
 
 MOST_AT_ONCE = 5
 # Time for a resized pod to show trouble before the next ones follow.

@@ -9,7 +9,7 @@ from kube.cgroups import ChildKill
 from kube.pods import Size
 from kube.records import PodRecord
 from kube.times import to_seconds
-from policies.profile import UID_PREFIX, ContainerProfile, KillCause
+from policies.container_profile import UID_PREFIX, ContainerProfile, KillCause
 
 
 def new_child_kill(

@@ -10,7 +10,7 @@ from kube.quantity import Millis, format_cpu
 def set_limit(given: SizingInput, size: Size) -> Step | None:
     """cpu.limit, cpu.limitRatio or cpu.removeLimit. A running pod whose limit is still its author's keeps it."""
     rules, cpu = given.rules, size.cpu
-    if _keeps_its_limit(given):
+    if not (rules.cpu_limit or rules.limit_ratio or rules.remove_limit) or _keeps_its_limit(given):
         return None
     if rules.remove_limit:
         removed = Amounts(cpu.request, None)

@@ -8,7 +8,7 @@ import msgspec
 from estimators.bounds import Bound
 from kube.pods import Amounts, Container, ResourceName, Size
 from kube.quantity import GI, MI, Bytes, to_bytes
-from policies.profile import ContainerProfile
+from policies.container_profile import ContainerProfile
 from policies.rules import Rules
 from state.author_size import narrower
 from state.autoscalers import AbsoluteTarget, AutoscaledResource
@@ -48,21 +48,22 @@ class SizingInput(msgspec.Struct, frozen=True, gc=False):
     known: ContainerProfile
     now: float
     guaranteed: bool = False  # A step that would part request and limit is skipped.
-    running: Size | None = None
     resizable: bool = True  # Whether the watcher can change the pod later.
-    starting: bool = False  # The running pod is not Ready.
-    has_restarted: bool = False
-    was_killed: bool = False  # The running container's status shows a death for lack of memory.
-    author_guessed: bool = False
-    resized_by_hand_at: float = 0  # When the running pod was last resized, if somebody else has resized it.
     revision: str = ""
     daemon_node: str = ""  # The node of a DaemonSet's pod.
     pod_name: str = ""
     autoscalers: Sequence[AutoscaledResource] = ()
     absolute_targets: Sequence[AbsoluteTarget] = ()  # Only looked up where a limit may be lowered.
     bounds: Sequence[Bound] = ()  # Those that come from its workload, and not from its own profile.
+    boost_bounds: Sequence[Bound] = ()  # Those that restrain only a startup boost.
     has_swap: bool = False  # Whether its node may have swap.
-    no_boost: str = ""  # Why the pod gets no startup boost, if it gets none.
+    # The rest is of a running pod.
+    running: Size | None = None
+    starting: bool = False  # It is not Ready.
+    has_restarted: bool = False
+    was_killed: bool = False  # The container's status shows a death for lack of memory.
+    author_guessed: bool = False
+    resized_by_hand_at: float = 0  # When it was last resized, if somebody else has resized it.
 
     @property
     def in_place(self) -> bool:

@@ -10,7 +10,8 @@ from kube.pods import Container, Size
 from kube.quantity import GI, MI, Bytes, format_memory, to_bytes
 from kube.records import ContainerState, OomKill, PodRecord
 from kube.runtimes import MemoryFlag, Runtime
-from policies.profile import ContainerProfile, ProfileSpec, Resize
+from policies.container_profile import ContainerProfile, Resize
+from policies.profile import ProfileSpec
 from policies.rules import Rules
 
 HEAP_RESIZES_KEPT = 1000

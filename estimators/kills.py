@@ -9,7 +9,8 @@ from estimators.usage.learning import stored_bytes
 from kube.pods import Container, Size
 from kube.quantity import Bytes, to_bytes
 from kube.records import ContainerState, OomKill, PodRecord
-from policies.profile import UID_PREFIX, ContainerProfile, KillCause, ProfileSpec, Resize
+from policies.container_profile import UID_PREFIX, ContainerProfile, KillCause, Resize
+from policies.profile import ProfileSpec
 from policies.rules import Rules
 from state.author_size import stored_author_size
 

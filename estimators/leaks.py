@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 
 from estimators.usage.learning import Hour
 from kube.quantity import format_memory, round_up_to_mi, to_bytes
-from policies.profile import ContainerProfile, KillCause
+from policies.container_profile import ContainerProfile, KillCause
 
 OUTGROWN_SIZES = 3
 CLIMB_HOURS = 12

@@ -1,13 +1,13 @@
 """The OOM floor: which one holds for a revision, and how it raises a container."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 
 from estimators.bounds import Bound
 from estimators.estimator import SizingInput, SizingRule, Step
 from kube.pods import Amounts
 from kube.quantity import Bytes, round_up_to_mi, to_bytes
-from policies.profile import ContainerProfile, Floor
+from policies.container_profile import ContainerProfile, Floor
 from policies.rules import Rules
 from policies.sizing import OomRequest
 from state.author_size import narrower
@@ -28,11 +28,11 @@ def live_floor(known: ContainerProfile, rules: Rules, now: float, revision: str 
     return max(holding, key=lambda floor: (floor.uncut, floor.revision == revision), default=None)
 
 
-def floor_bounds(given: SizingInput) -> Iterator[Bound]:
+def floor_bound(given: SizingInput) -> Bound | None:
     """The limit heals, and the request follows as far as that takes nothing from an autoscaler or other nodes."""
     floor = live_floor(given.known, given.rules, given.now, given.revision)
     if floor is None:
-        return
+        return None
     least, memory = round_up_to_mi(max(floor.uncut, given.rules.min_memory or 0)), given.container.size.memory
     why, until = f"it was OOM-killed at {floor.killed_size}", floor.lapses_at(given.rules.remember_for)
     needs_request = given.guaranteed or not memory.limit
@@ -46,13 +46,11 @@ def floor_bounds(given: SizingInput) -> Iterator[Bound]:
         only_limit = f"{why}, and {autoscaler}"
         not_raised = f"{why}, but {autoscaler}; it is raised if it is killed again, or you can raise it in the template"
     else:
-        yield Bound("memory", Amounts(request, least), SizingRule.OOM_FLOOR, why, until=until)
-        return
+        return Bound("memory", Amounts(request, least), SizingRule.OOM_FLOOR, why, until=until)
     if needs_request:
-        yield Bound("memory", Amounts(), SizingRule.OOM_FLOOR, f"not raised: {not_raised}", until=until)
-    else:
-        why = f"{only_limit}, so only its limit rises"
-        yield Bound("memory", Amounts(None, least), SizingRule.OOM_FLOOR, why, until=until)
+        return Bound("memory", Amounts(), SizingRule.OOM_FLOOR, f"not raised: {not_raised}", until=until)
+    why = f"{only_limit}, so only its limit rises"
+    return Bound("memory", Amounts(None, least), SizingRule.OOM_FLOOR, why, until=until)
 
 
 def _beats_autoscaler(floor: Floor, needs_request: bool) -> bool:

@@ -7,24 +7,20 @@ import msgspec
 from estimators.bounds import Bound
 from estimators.cpu_limits import cap_limit, set_limit
 from estimators.estimator import Estimator, SizingInput, SizingRule, Step
-from estimators.oom_floor import floor_bounds
-from estimators.throttling_heal import throttling_bounds
+from estimators.oom_floor import floor_bound
+from estimators.throttling_heal import throttling_bound
 from estimators.usage.boost import boost, take_boost_back
-from estimators.usage.growth import growth_bounds
+from estimators.usage.growth import growth_bound
 from estimators.usage.requests import follow_cpu, follow_memory
 from kube.pods import Amounts, Container, Size
 from kube.quantity import MI, Bytes, format_memory
 
-BoundSource = Callable[[SizingInput], Iterable[Bound]]
+BoundSource = Callable[[SizingInput], Bound | None]
 
 # What a container should have, by its usage and its policy.
 PROPOSALS: tuple[Estimator, ...] = (take_boost_back, follow_cpu, follow_memory, set_limit)
 # What it must have, or may not have. Each "at most" wins over each "at least".
-BOUND_SOURCES: tuple[BoundSource, ...] = (
-    growth_bounds,
-    floor_bounds,
-    throttling_bounds,
-)
+BOUND_SOURCES: tuple[BoundSource, ...] = (growth_bound, floor_bound, throttling_bound)
 # A boost multiplies the size that the pod will keep, and cpu.maxLimit wins over all.
 LAST_WORDS: tuple[Estimator, ...] = (boost, cap_limit)
 _KEPT_FROM_HPAS = (SizingRule.CPU_LIMIT, SizingRule.CPU_LIMIT_RATIO, SizingRule.CPU_MAX_LIMIT)
@@ -50,14 +46,15 @@ class Sized(msgspec.Struct, gc=False):
 
 
 def propose(given: SizingInput) -> Sized:
-    sized = Sized(given.container, given.author, given.container.size, [])
+    arrived = given.container.size
+    sized = Sized(given.container, given.author, arrived, [])
     if given.rules.ignore:
         return sized
     _estimate(given, sized, PROPOSALS)
     for bound in bounds_in_force(given):
         _apply(given, sized, bound)
-    if sized.size.memory != given.container.size.memory:
-        if sized.size.memory.size > (ceiling := given.ceiling):
+    if (memory := sized.size.memory) != arrived.memory:
+        if memory.size > (ceiling := given.ceiling):
             _apply(given, sized, _at_ceiling(ceiling))
         if given.has_swap and (for_swap := _below_limit(given, sized.size.memory)):
             _apply(given, sized, for_swap)
@@ -70,7 +67,8 @@ def bounds_in_force(given: SizingInput) -> list[Bound]:
     """The container's bounds that hold for its revision and node now, in the order in which they are applied."""
     bounds = list(given.bounds)
     for source in BOUND_SOURCES:
-        bounds += source(given)
+        if bound := source(given):
+            bounds.append(bound)
     holding = bounds and [bound for bound in bounds if bound.holds(given.now, given.revision, given.daemon_node)]
     return sorted(holding, key=lambda bound: bound.at_most) if len(holding) > 1 else holding
 
@@ -78,8 +76,9 @@ def bounds_in_force(given: SizingInput) -> list[Bound]:
 def _estimate(given: SizingInput, sized: Sized, estimators: Iterable[Estimator]) -> None:
     for estimator in estimators:
         if (step := estimator(given, sized.size)) is not None:
-            may_be_skipped = given.guaranteed or given.autoscalers
-            _take(sized, (_skipped(given, sized.size.of(step.resource), step) if may_be_skipped else None) or step)
+            if given.guaranteed or given.autoscalers:
+                step = _skipped(given, sized.size.of(step.resource), step) or step
+            _take(sized, step)
 
 
 def _apply(given: SizingInput, sized: Sized, bound: Bound) -> None:

@@ -10,7 +10,7 @@ from estimators.oom_floor import live_floor
 from kube.quantity import Bytes, format_memory, round_up_to_mi, to_bytes
 from kube.records import PodRecord
 from kube.times import MINUTE, to_datetime, to_seconds
-from policies.profile import UID_PREFIX, ContainerProfile, Floor, FloorStanding, Kill, KillCause
+from policies.container_profile import UID_PREFIX, ContainerProfile, Floor, FloorStanding, Kill, KillCause
 from policies.rules import Rules
 from state.revisions import revision_of
 
@@ -123,10 +123,7 @@ def with_proven_floors(known: ContainerProfile, container: str, pods: Sequence[P
                 for record in pods
                 if record.ready and revision_of(record.pod) == floor.revision
             )
-            if any(
-                other_container and other_container.size.memory.size >= to_bytes(floor.size)
-                for other_container in ready
-            ):
+            if any(container and container.size.memory.size >= to_bytes(floor.size) for container in ready):
                 known = known.with_floor(replace(floor, standing=""))
     return known
 

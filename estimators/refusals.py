@@ -28,13 +28,13 @@ def _total(pod: Pod | None, resource: ResourceName, field: Field) -> int:
 def _check_limit_ranges(cache: ClusterCache, pod: Pod) -> Iterator[str]:
     ranges = cache.ranges_in(pod.namespace)
     for resource in RESOURCES:
-        amounts = [other_container.size.of(resource) for other_container in pod.containers]
+        amounts = [container.size.of(resource) for container in pod.containers]
         for container, amount in zip(pod.containers, amounts, strict=True):
             if amount.limit is not None and (amount.request or 0) > amount.limit:
                 yield f"the {resource} request of container {container.name} is above its limit"
         for bound in sorted(constraints_on(pod, resource, _qos(pod), Constraints(ranges), None).broken(amounts)):
             yield f"its {resource} does not fit {bound.rpartition(' (')[0]}"
-    for limits in (other_limits for other_limits in ranges if other_limits.per_pod):
+    for limits in (limits for limits in ranges if limits.per_pod):
         own = pod.pod_level.of(limits.resource)
         if any(
             value and not (limits.low or 0) <= value <= (limits.high or value) for value in (own.request, own.limit)

@@ -12,7 +12,8 @@ from kube.pods import RESOURCES, Amounts, Pod, ResourceName, Size, pod_total, qo
 from kube.podspec import Requirements
 from kube.quantity import MI
 from kube.times import DAY, HOUR, doubling, to_datetime
-from policies.profile import ProfileSpec, RequestCap
+from policies.profile import ProfileSpec
+from policies.profile_actions import RequestCap
 from state.node_fit import Room
 from state.other_controllers import sizing_limits
 

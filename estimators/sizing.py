@@ -1,21 +1,22 @@
 """The sizing functions. Estimators propose a size for each container, and constraints then bound the pod."""
 
+import operator
 from collections.abc import Mapping, Sequence
 
 import msgspec
 from msgspec.structs import replace
 
 from estimators.bounds import Bound
-from estimators.constraints.collect import Constraints, node_room, read_constraints
+from estimators.constraints.collect import node_room, read_constraints
 from estimators.constraints.enforce import enforce
 from estimators.estimator import SizingInput, SizingRule
 from estimators.in_place import propose_in_place
 from estimators.pipeline import Sized, propose
-from estimators.request_cap import active_cap, cap_bounds, capped_resources, preemption_bounds, request_within
+from estimators.request_cap import active_cap, cap_bounds, preemption_bounds, request_within
+from estimators.usage.boost import boost_bound, boost_bounds
 from estimators.view import NO_RULES, Member, NextPod, WorkloadView
 from kube.owners import Controller
 from kube.pods import NO_SIZE, RESOURCES, Pod, Size, is_guaranteed, pod_total
-from kube.times import DAY, to_seconds
 from policies.precedence import ResolvedPolicy
 from policies.rules import Rules
 from policies.sizing import Mode, UsageLimits
@@ -26,7 +27,6 @@ from state.other_controllers import sizing_limits
 
 # Bounding compares each container with all the others, and every other pod waits meanwhile.
 MAX_CONTAINERS = 100
-NO_BOOST_FOR = 7 * DAY
 
 
 class Sizing(msgspec.Struct, frozen=True, gc=False):
@@ -46,8 +46,12 @@ class Sizing(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def warnings(self) -> list[str]:
-        steps = ((sized.container.name, step) for sized in self.containers for step in sized.steps)
-        return [f"container {name}: {step.why}" for name, step in steps if step.warning]
+        return [
+            f"container {sized.container.name}: {step.why}"
+            for sized in self.containers
+            for step in sized.steps
+            if step.warning
+        ]
 
     def of(self, name: str) -> Sized | None:
         return next((sized for sized in self.containers if sized.container.name == name), None)
@@ -72,26 +76,29 @@ def size_new_pod(view: WorkloadView, new: NextPod) -> Sizing:
         return Sizing(skipped=claim)
     if pod.annotations_full:
         return Sizing(skipped="its annotations are so near the limit of 256 KiB that ours would not fit")
-    mode, originals = resolved.mode(workload, pod), read_originals(pod.annotations)
-    rules = [resolved.rules(workload, container.name) for container in pod.containers]
-    # Where the others of a pod are patched, a container in mode Recommend is left alone.
-    rules = [NO_RULES if mode.patches > own.mode.patches else own for own in rules]
-    authors = [originals.get(container.name, container.size) for container in pod.containers]
+    mode, originals, rules, authors = resolved.mode(workload, pod), read_originals(pod.annotations), [], []
+    for container in pod.containers:
+        own = resolved.rules(workload, container.name)
+        # Where the others of a pod are patched, a container in mode Recommend is left alone.
+        rules.append(NO_RULES if mode.patches > own.mode.patches else own)
+        authors.append(originals.get(container.name, container.size))
     inputs = _inputs(view, pod, new.controller, new.revision, rules, authors)
     if pod.needs.priority > 0:
         inputs = [replace(given, bounds=(*given.bounds, *preemption_bounds(given, pod))) for given in inputs]
-    sized = [propose(given) for given in inputs]
-    if not originals and all(one.size is one.container.size for one in sized):
-        return Sizing(resolved, sized, mode=mode)
-    room = node_room(view.cluster, pod, [one.size for one in sized])
+    sized = list(map(propose, inputs))
+    sizes = [one.size for one in sized]
+    if not originals and all(map(operator.is_, sizes, authors)):
+        return Sizing(resolved, sized, "", mode)
+    room = node_room(view.cluster, pod, sizes)
     if room and _boost_does_not_fit(pod, sized, room):
-        inputs = [replace(given, no_boost="no node that the pod may use has room for it") for given in inputs]
-        sized = [propose(given) for given in inputs]
+        no_room = boost_bound("no node that the pod may use has room for it")
+        inputs = [replace(given, boost_bounds=(no_room,)) for given in inputs]
+        sized = list(map(propose, inputs))
         room = node_room(view.cluster, pod, [one.size for one in sized])
     constraints = read_constraints(view, pod, authors, new.controller, new.replaces)
-    if room or constraints != Constraints() or pod.pod_level != NO_SIZE:
+    if room or constraints.ranges or constraints.quotas or pod.pod_level != NO_SIZE:
         enforce(pod, inputs, sized, constraints, room)
-    return Sizing(resolved, sized, mode=mode)
+    return Sizing(resolved, sized, "", mode)
 
 
 def admitted_pod(view: WorkloadView, new: NextPod) -> Pod:
@@ -155,44 +162,38 @@ def _inputs(
     rules: Sequence[Rules],
     authors: Sequence[Size],
 ) -> list[SizingInput]:
-    profile, now, plain = view.profile, view.now, pod.pod_level == NO_SIZE
-    guaranteed = is_guaranteed(pod)
+    cluster, profile, now = view.cluster, view.profile, view.now
+    guaranteed, can_resize = is_guaranteed(pod), pod.pod_level == NO_SIZE and not pod.windows
     node = (pod.node or named_node(pod)) if pod.owner and pod.owner.kind == "DaemonSet" else ""
-    autoscalers = view.cluster.autoscalers.resources_of(view.workload, pod, controller)
-    cap, has_swap = active_cap(profile, now), view.cluster.rooms.may_have_swap(pod)
-    no_boost = "a pod of this workload found no node with room" if cap and "cpu" in capped_resources(cap) else ""
-    if profile.boost_refused_at and now < to_seconds(profile.boost_refused_at) + NO_BOOST_FOR:
-        no_boost = "an earlier one could not be taken back"
-    return [
-        SizingInput(
+    autoscalers = cluster.autoscalers.resources_of(view.workload, pod, controller)
+    cap, has_swap, inputs = active_cap(profile, now), cluster.rooms.may_have_swap(pod), []
+    for index, container in enumerate(pod.containers):
+        own = rules[index]
+        lowers_limits = guaranteed and own.usage_limits is UsageLimits.FOLLOW
+        given = SizingInput(
             container,
-            author,
+            authors[index],
             own,
             profile.container(container.name),
             now,
             guaranteed,
-            resizable=own.mode.resizes
-            and plain
-            and not pod.windows
-            and not (own.startup_boost and sizing_limits(pod).no_resize),
-            revision=revision,
-            daemon_node=node,
-            pod_name=pod.name,
-            autoscalers=autoscalers,
-            absolute_targets=view.cluster.autoscalers.absolute_targets(view.workload, pod, controller)
-            if guaranteed and own.usage_limits is UsageLimits.FOLLOW
-            else (),
-            bounds=cap_bounds(cap, container.name) if cap else (),
-            has_swap=has_swap,
-            no_boost=no_boost,
+            own.mode.resizes and can_resize and not (own.startup_boost and sizing_limits(pod).no_resize),
+            revision,
+            node,
+            pod.name,
+            autoscalers,
+            cluster.autoscalers.absolute_targets(view.workload, pod, controller) if lowers_limits else (),
+            cap_bounds(cap, container.name) if cap else (),
+            boost_bounds(profile, cap) if own.startup_boost else (),
+            has_swap,
         )
-        for container, author, own in zip(pod.containers, authors, rules, strict=True)
-    ]
+        inputs.append(given)
+    return inputs
 
 
 def _boost_does_not_fit(pod: Pod, sized: Sequence[Sized], room: Room) -> bool:
-    boosted = any(step.rule == SizingRule.BOOST for other_sized in sized for step in other_sized.steps)
-    return boosted and pod_total(pod, [other_sized.size for other_sized in sized], "cpu", "request") > room.cpu
+    boosted = any(step.rule == SizingRule.BOOST for one in sized for step in one.steps)
+    return boosted and pod_total(pod, [one.size for one in sized], "cpu", "request") > room.cpu
 
 
 def _usable(free: Room, pod: Pod, authors: Sequence[Size], wanted: Sequence[Size], guaranteed: bool) -> Room:

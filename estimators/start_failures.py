@@ -15,11 +15,7 @@ _QUOTA_FIGURES = re.compile(r"exceeded quota: [^,]+, requested: \S+, used: (\S+)
 
 def too_small_to_start(pod: Pod, message: str, container: str = "") -> Container | None:
     """The container whose memory limit is the likely cause of this failure to start, if one is."""
-    limited = [
-        other_container
-        for other_container in pod.containers
-        if other_container.size.memory.limit and container in ("", other_container.name)
-    ]
+    limited = [member for member in pod.containers if member.size.memory.limit and container in ("", member.name)]
     smallest = min(limited, key=lambda other_container: other_container.size.memory.limit or 0, default=None)
     if smallest and (_OUT_OF_MEMORY.search(message) or (smallest.size.memory.limit or 0) <= TINY_LIMIT):
         return smallest

@@ -5,7 +5,7 @@ raised. The server gets its work done and pauses, which proves the raise. The lo
 cores, without a pause. So the limit rises in steps, and only a proven one is kept.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -50,19 +50,18 @@ class Notice(NamedTuple):
     pod: str
 
 
-def throttling_bounds(given: SizingInput) -> Iterator[Bound]:
+def throttling_bound(given: SizingInput) -> Bound | None:
     """Only the limit rises, unless the pod is Guaranteed."""
     stored, rules = given.known.throttling, given.rules
     raised = stored.raised if stored and rules.heal_throttling else None
     if raised is None or raised.author_limit != _format(given.author.cpu.limit):
-        return
+        return None
     least = min(to_millis(raised.limit), highest_limit(rules, given.author.cpu.limit, given.guaranteed))
     why, until = f"a CPU limit of {raised.raised_from} throttled it", raised.lapses_at(rules.remember_for)
     if given.guaranteed and (hpa := given.steering_hpa("cpu")):
         why = f"not raised: {why}, but its request would have to rise too, and {hpa}; raise both in the template"
-        yield Bound("cpu", Amounts(), SizingRule.THROTTLING, why, until=until, warning=True)
-    else:
-        yield Bound("cpu", Amounts(None, least), SizingRule.THROTTLING, why, until=until)
+        return Bound("cpu", Amounts(), SizingRule.THROTTLING, why, until=until, warning=True)
+    return Bound("cpu", Amounts(None, least), SizingRule.THROTTLING, why, until=until)
 
 
 def highest_limit(rules: Rules, author_limit: Millis | None, guaranteed: bool) -> Millis:

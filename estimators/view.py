@@ -15,8 +15,9 @@ from kube.owners import Controller, Workload
 from kube.pods import Pod
 from kube.records import PodRecord
 from placement.room import FreeRoom
+from policies.container_profile import Floor
 from policies.precedence import ResolvedPolicy
-from policies.profile import Floor, ProfileSpec, empty_profile
+from policies.profile import ProfileSpec, empty_profile
 from policies.rules import Rules
 from state.author_size import AuthorSizes, as_written, author_sizes
 from state.cache import ClusterCache

@@ -115,7 +115,7 @@ class Quota(NamedTuple):
     exceeded: bool = False
 
     def covers(self, pod: Pod, qos: Qos) -> bool:
-        return all(_in_scope(scope, pod, qos) for scope in self.scopes)
+        return not self.scopes or all(_in_scope(scope, pod, qos) for scope in self.scopes)
 
 
 TRACKED: dict[str, tuple[ResourceName, Field]] = {

@@ -79,21 +79,8 @@ FLAG_RULES = (
 )
 # In lower case, every flag or its program holds one of these. Most containers have none, and nothing is decoded then.
 HINTS = (
-    *(
-        b"-xm",
-        b"-xx:",
-        b"java",
-        b"jdk",
-        b"jre",
-        b"temurin",
-        b"corretto",
-        b"heap",
-        b"--max",
-        b"gomemlimit",
-        b"_memory",
-        b"maxmemory",
-    ),
-    *(b"memcached", b"buffer", b"wiredtiger", b"cockroach", b"varnish"),
+    *("-xm", "-xx:", "java", "jdk", "jre", "temurin", "corretto", "heap", "--max", "gomemlimit", "_memory"),
+    *("maxmemory", "memcached", "buffer", "wiredtiger", "cockroach", "varnish"),
 )
 # The variables from which a runtime itself takes options. Any other reaches it only if a start script passes it on.
 OPTION_VARIABLES = {

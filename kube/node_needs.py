@@ -77,7 +77,7 @@ def _other_requests(container: ContainerSpec) -> ResourceList | None:
 
 def _host_ports(container: ContainerSpec, host_network: bool) -> list[HostPort]:
     """On the host's network every port is a host port, which a template leaves unsaid."""
-    if not host_network and b"hostPort" not in bytes(container.ports):
+    if not host_network and bytes(container.ports).find(b"hostPort") < 0:
         return []
     return [
         HostPort(port.host_port or port.container_port, port.protocol, port.address)

@@ -22,9 +22,10 @@ Qos = Literal["BestEffort", "Burstable", "Guaranteed"]
 
 RESOURCES: tuple[ResourceName, ...] = ("cpu", "memory")
 _AMOUNT_OF = {
-    (resource, field): attrgetter(f"{resource}.{field}") for resource in RESOURCES for field in ("request", "limit")
+    resource: {field: attrgetter(f"{resource}.{field}") for field in ("request", "limit")} for resource in RESOURCES
 }
 MAX_ANNOTATION_BYTES = 256 * 1024
+_NULL = len(b"null")
 
 
 def parse(resource: ResourceName, value: Quantity) -> int:
@@ -139,17 +140,19 @@ def _read_container(spec: ContainerSpec, role: Role, tmpfs: dict[str, Tmpfs]) ->
     if policies := spec.resize_policy:
         restarts = tuple(policy.resource_name for policy in policies if policy.restart_policy == "RestartContainer")
     size, runtime = read_size(spec.resources), read_runtime_settings(spec)
-    probed = max(len(spec.liveness_probe), len(spec.startup_probe)) > len("null")
+    probed = len(spec.liveness_probe) > _NULL or len(spec.startup_probe) > _NULL
     return Container(spec.name, size, role, restarts, runtime, sys.intern(spec.image), probed, tmpfs.get(spec.name))
 
 
 def read_containers(spec: PodSpec) -> tuple[Container, ...]:
-    tmpfs = read_tmpfs(spec)
-    containers = [
-        _read_container(container, "sidecar" if container.restart_policy == "Always" else "init", tmpfs)
-        for container in spec.init_containers or ()
-    ]
-    return (*containers, *[_read_container(container, "app", tmpfs) for container in spec.containers or ()])
+    tmpfs, containers = read_tmpfs(spec), []
+    for container in spec.init_containers or ():
+        containers.append(
+            _read_container(container, "sidecar" if container.restart_policy == "Always" else "init", tmpfs)
+        )
+    for container in spec.containers or ():
+        containers.append(_read_container(container, "app", tmpfs))
+    return tuple(containers)
 
 
 def _pod_level(requirements: Requirements, containers: Sequence[Container]) -> Size:
@@ -193,6 +196,8 @@ def read_pod(pod: PodObject, namespace: str = "") -> Pod:
 
 def peak(containers: Sequence[Container], values: Iterable[int | None]) -> int:
     """The most that a pod takes at once: an init container runs beside the sidecars that start before it."""
+    if not containers or containers[0].role == "app":  # The init containers come first, so it has none.
+        return sum(filter(None, values))
     running = highest = 0
     for container, value in zip(containers, values, strict=True):
         if container.role == "init":
@@ -221,15 +226,17 @@ def is_guaranteed(pod: Pod) -> bool:
 
 def pod_total(pod: Pod, sizes: Sequence[Size], resource: ResourceName, field: Field) -> int:
     """What the scheduler and quotas count for the pod with these sizes."""
-    own: int | None = _AMOUNT_OF[resource, field](pod.pod_level)
+    amount_of = _AMOUNT_OF[resource][field]
+    own: int | None = amount_of(pod.pod_level)
     if own is None:
-        own = peak(pod.containers, map(_AMOUNT_OF[resource, field], sizes))
-    return own + (getattr(pod.overhead, resource).request or 0)
+        own = peak(pod.containers, map(amount_of, sizes))
+    return own if pod.overhead is NO_SIZE else own + (pod.overhead.of(resource).request or 0)
 
 
 def pod_size(pod: Pod, sizes: Sequence[Size] = ()) -> Size:
     """All four of the pod's totals, with its own sizes unless others are given."""
     sizes = sizes or [container.size for container in pod.containers]
     return Size(
-        *(Amounts(pod_total(pod, sizes, name, "request"), pod_total(pod, sizes, name, "limit")) for name in RESOURCES)
+        Amounts(pod_total(pod, sizes, "cpu", "request"), pod_total(pod, sizes, "cpu", "limit")),
+        Amounts(pod_total(pod, sizes, "memory", "request"), pod_total(pod, sizes, "memory", "limit")),
     )

@@ -35,7 +35,7 @@ _decode_mounts = msgspec.json.Decoder(tuple[_Mount, ...] | None).decode
 
 def read_tmpfs(spec: PodSpec) -> dict[str, Tmpfs]:
     """By container: the volumes that it can write to. One that no container mounts counts for all of them."""
-    if b'"Memory"' not in bytes(spec.volumes):
+    if bytes(spec.volumes).find(b'"Memory"') < 0:
         return {}
     containers = (*(spec.init_containers or ()), *(spec.containers or ()))
     mounts = {container.name: _decode_mounts(container.volume_mounts or b"null") or () for container in containers}

@@ -26,8 +26,8 @@ class FakeService(socketserver.ThreadingTCPServer):
         self.connections += 1
         with socket.create_connection(("127.0.0.1", random.choice(self.endpoints))) as backend:
             other = {client: backend, backend: client}
-            for each in other:
-                each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            for connection in other:
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while True:
                 for source in select.select(list(other), [], [])[0]:
                     if not (data := source.recv(2**16)):

@@ -48,7 +48,7 @@ def kill(pod: Json, name: str, now: str, then: str, exit_code: int) -> None:
         _hold_back_containers_after(pod, name)
     if pod["spec"]["restartPolicy"] == "Never" and container_spec(pod, name).get("restartPolicy") != "Always":
         if _is_plain_init(pod, name) or not any(
-            "running" in other_status["state"] for other_status in pod["status"]["containerStatuses"]
+            "running" in status["state"] for status in pod["status"]["containerStatuses"]
         ):
             pod["status"]["phase"] = "Failed"
     elif then == "backoff":
@@ -102,7 +102,7 @@ def put_resize_off(pod: Json, reason: str, message: str, now: str) -> None:
 
 
 def requests_rise(pod: Json) -> bool:
-    return any(_requested(pod, each, allocated=False) > _requested(pod, each) for each in ("cpu", "memory"))
+    return any(_requested(pod, resource, allocated=False) > _requested(pod, resource) for resource in ("cpu", "memory"))
 
 
 def resize_verdict(pod: Json, node: Json, on_node: list[Json]) -> tuple[str, str] | None:
@@ -117,7 +117,7 @@ def resize_verdict(pod: Json, node: Json, on_node: list[Json]) -> tuple[str, str
             _requested(pod, resource, allocated=False),
             parse_quantity(node["status"]["allocatable"][resource]),
         )
-        used = sum(_requested(each, resource) for each in others)
+        used = sum(_requested(other, resource) for other in others)
         if wanted + used > capacity:
             figures = f"{resource}, requested: {wanted}, used: {used}, capacity: {capacity}"
             return "Infeasible" if wanted > capacity else "Deferred", f"Node didn't have enough resource: {figures}"
@@ -132,7 +132,7 @@ def _requested(pod: Json, resource: str, allocated: bool = True) -> Fraction:
         given.get(spec["name"]) or spec.get("resources", {}) for spec in specs if not _is_plain_init(pod, spec["name"])
     ]
     return sum(
-        (parse_quantity(other_resource.get("requests", {}).get(resource, 0)) for other_resource in resources),
+        (parse_quantity(amounts.get("requests", {}).get(resource, 0)) for amounts in resources),
         Fraction(),
     )
 
@@ -153,7 +153,7 @@ def update_conditions(pod: Json, now: str) -> None:
 
 
 def set_condition(pod: Json, condition: Json, now: str) -> None:
-    conditions = {other_condition["type"]: other_condition for other_condition in pod["status"].get("conditions", [])}
+    conditions = {condition["type"]: condition for condition in pod["status"].get("conditions", [])}
     before = conditions.get(condition["type"], {})
     since = before.get("lastTransitionTime") if before.get("status") == condition["status"] else now
     conditions[condition["type"]] = {**condition, "lastTransitionTime": since}

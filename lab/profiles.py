@@ -13,7 +13,8 @@ from estimators.usage.learning import learn
 from kube.quantity import GI, MI
 from kube.times import DAY, HOUR
 from lab.rest import Json
-from policies.profile import ContainerProfile, ProfileSpec, WorkloadName, profile_name
+from policies.container_profile import ContainerProfile
+from policies.profile import ProfileSpec, WorkloadName, profile_name
 from policies.rules import Rules
 from policies.usage import Usage
 

@@ -99,7 +99,9 @@ class Rest:
         group = "/api/v1" if version == "v1" else f"/apis/{version}"
         if (version, kind) not in self._resources:
             served = self.get(group)["resources"]
-            self._resources |= {(version, each["kind"]): each for each in served if "/" not in each["name"]}
+            self._resources |= {
+                (version, resource["kind"]): resource for resource in served if "/" not in resource["name"]
+            }
         resource = self._resources[version, kind]
         if resource["namespaced"]:
             group += f"/namespaces/{namespace or body['metadata'].get('namespace', 'default')}"

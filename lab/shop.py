@@ -33,7 +33,8 @@ from podtailor.report.model import DEFAULT_PRICES, Prices, Report
 from podtailor.report.nodes import with_forecast
 from podtailor.report.page import html_page
 from podtailor.report.profiles import report_from_profiles
-from policies.profile import ContainerProfile, Disruption, Hold
+from policies.container_profile import ContainerProfile
+from policies.profile_actions import Disruption, Hold
 from policies.throttling import Throttling
 from policies.timeline import Period
 from state.cache import ClusterCache

@@ -30,10 +30,7 @@ def held_sizes(record: PodRecord) -> list[Size]:
         if state and state.size and state.size is not size:
             both = (state.size,) if record.resize_pending == "Infeasible" else (state.size, size)
             size = Size(
-                *(
-                    max((other_size.of(name) for other_size in both), key=lambda amounts: amounts.request or 0)
-                    for name in RESOURCES
-                )
+                *(max((held.of(name) for held in both), key=lambda amounts: amounts.request or 0) for name in RESOURCES)
             )
         sizes.append(size)
     return sizes
@@ -101,10 +98,10 @@ class FreeRoom:
             if (claim := self._cache.volumes.claims.get(pod.namespace, name)) and claim.deleting:
                 return f"its PersistentVolumeClaim {name} is being deleted"
         reasons = []
-        for each in self._filter(pod, pod_requests(pod), leaving):
-            if isinstance(each, Room):
+        for answer in self._filter(pod, pod_requests(pod), leaving):
+            if isinstance(answer, Room):
                 return ""
-            reasons.append(each)
+            reasons.append(answer)
         return f"no node can take it ({count_refusals(reasons)})"
 
     def _filter(self, pod: Pod, requests: ResourceList, leaving: PodRecord | None) -> Iterator[Room | str]:

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from estimators.constraints.collect import live_grant
-from estimators.sizing import NO_BOOST_FOR
 from estimators.throttling_heal import unexpired_throttling
-from kube.times import DAY, to_datetime, to_seconds
-from policies.profile import ContainerProfile, ProfileSpec
+from estimators.usage.boost import NO_BOOST_FOR
+from kube.times import DAY, to_seconds
+from policies.container_profile import ContainerProfile
+from policies.profile import ProfileSpec
 from state.cache import QUOTA_HOLD
 
 NOTICE = DAY
@@ -53,7 +54,7 @@ def _kept(known: ContainerProfile, remember_for: int, now: float) -> ContainerPr
         throttling=unexpired_throttling(known.throttling, remember_for, now),
         kill_count=known.kill_count if kills else 0,
         forgotten_at=known.forgotten_at if now < to_seconds(known.forgotten_at) + remember_for else None,
-        usage=known.usage if known.usage and not known.usage.lapsed(to_datetime(now)) else None,
+        usage=known.usage if known.usage and not known.usage.lapsed(now) else None,
     )
 
 

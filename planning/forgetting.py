@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from kube.records import PodRecord
 from kube.times import MINUTE, to_datetime, to_seconds
-from policies.profile import ContainerProfile, ProfileSpec
+from policies.container_profile import ContainerProfile
+from policies.profile import ProfileSpec
 from policies.usage import Usage
 
 # An eviction this recent may still have a pod down, and the gate must go on knowing of it.
@@ -15,7 +16,7 @@ def forget(profile: ProfileSpec, pods: Sequence[PodRecord], container: str | Non
     """With no `container`, all of them are forgotten, and so are back-offs and holds."""
     names = {
         *profile.containers,
-        *(other_container.name for record in pods for other_container in record.pod.containers),
+        *(container.name for record in pods for container in record.pod.containers),
     }
     for name in [container] if container else sorted(names):
         profile = profile.with_container(name, _forgotten(profile.container(name), name, pods, now))

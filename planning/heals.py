@@ -32,7 +32,8 @@ from placement.room import FreeRoom
 from planning.resizes import size_to_heal
 from planning.rollout_room import RolloutRoom, rollout_room_taken
 from planning.steps import CapStep, EvictStep, GrantStep, HoldStep, Plan, PlanStep, wait_for_hook
-from policies.profile import ProfileSpec, Purpose, QuotaGrant
+from policies.profile import ProfileSpec
+from policies.profile_actions import Purpose, QuotaGrant
 from policies.reasons import EventReason, HoldReason
 from state.other_controllers import sizing_limits
 

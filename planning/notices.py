@@ -14,7 +14,8 @@ from kube.quantity import format_memory
 from kube.times import format_duration
 from planning.floor_cost import floor_cost
 from planning.steps import Notice
-from policies.profile import Kill, KillCause, ProfileSpec
+from policies.container_profile import Kill, KillCause
+from policies.profile import ProfileSpec
 from policies.reasons import EventReason
 from state.cache import QUOTA_HOLD
 

@@ -24,8 +24,10 @@ from kube.quantity import Bytes, format_memory, to_bytes
 from kube.records import PodRecord
 from kube.resize import describe_resize, describe_sizes
 from kube.times import MINUTE, to_datetime, to_seconds
+from policies.container_profile import ContainerProfile, Resize
 from policies.fields import POLICY_ANNOTATION
-from policies.profile import Change, ChangeOutcome, ContainerProfile, ProfileSpec, Purpose, Resize
+from policies.profile import ProfileSpec
+from policies.profile_actions import Change, ChangeOutcome, Purpose
 from policies.reasons import EventReason
 from policies.rules import Rules
 from state.author_size import with_author_sizes, without_unused_author_sizes

@@ -15,7 +15,7 @@ from kube.times import MINUTE
 from placement.room import FreeRoom
 from planning.rollout_room import RolloutRoom, rollout_room_taken
 from planning.steps import Notice, Plan, ResizeStep
-from policies.profile import Purpose
+from policies.profile_actions import Purpose
 from state.node_fit import Room, pod_requests
 
 # After this many, the workload goes to the back of the queue.

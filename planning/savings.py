@@ -25,11 +25,12 @@ from kube.quantity import Bytes, to_bytes
 from kube.records import PodRecord
 from kube.times import to_datetime
 from planning.plan import plan
+from policies.container_profile import ContainerProfile
 from policies.fields import ORIGINAL_ANNOTATION
 from policies.kind import Policy
 from policies.kinds import SIZING
 from policies.precedence import ResolvedPolicy
-from policies.profile import ContainerProfile, ProfileSpec
+from policies.profile import ProfileSpec
 from policies.rules import Rules
 from policies.sizing import Mode, SizingSpec, UsageLimits
 from policies.usage import LimitCut

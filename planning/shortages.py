@@ -24,7 +24,7 @@ from kube.times import MINUTE
 from placement.room import FreeRoom
 from planning.rollout_room import RolloutRoom
 from planning.steps import CapStep, EvictStep, HoldStep, Plan, PlanStep, ResizeStep, wait_for_hook
-from policies.profile import Purpose
+from policies.profile_actions import Purpose
 from policies.reasons import EventReason, HoldReason
 from state.node_fit import Room
 from state.other_controllers import sizing_limits
@@ -159,7 +159,8 @@ def expected_pod(template: Pod, ranges: Sequence[Range], sibling: Pod | None) ->
     if sibling is None:
         return replace(template, containers=own)
     injected = (container for container in sibling.containers if not template.container(container.name))
-    return replace(template, containers=(*own, *injected), overhead=sibling.overhead)
+    containers = sorted((*own, *injected), key=lambda container: container.role == "app")
+    return replace(template, containers=tuple(containers), overhead=sibling.overhead)
 
 
 def _covers(quota: Quota, pod: Pod) -> bool:

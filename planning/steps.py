@@ -11,7 +11,7 @@ from estimators.sizing import Sizing
 from estimators.view import Member
 from kube.owners import Workload
 from kube.pods import Size
-from policies.profile import Purpose, QuotaGrant
+from policies.profile_actions import Purpose, QuotaGrant
 from policies.reasons import EventReason, HoldReason
 
 

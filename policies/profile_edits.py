@@ -5,7 +5,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from policies.profile import ContainerProfile, ProfileSpec, summarise
+from policies.container_profile import ContainerProfile
+from policies.profile import ProfileSpec, summarise
 from policies.profile_salvage import UNREADABLE, Json
 
 _SPEC_FIELDS = {field.encode_name for field in msgspec.structs.fields(ProfileSpec)} | {UNREADABLE}
@@ -45,8 +46,8 @@ def _overlay(stored: Any, before: Any, after: Any) -> Any:
 
 
 def _overlay_item(stored: list[Any], before: list[Any], item: Any) -> Any:
-    def identity(each: Any) -> Any:
-        return (each.get("podUid"), each.get("at")) if isinstance(each, dict) else each
+    def identity(entry: Any) -> Any:
+        return (entry.get("podUid"), entry.get("at")) if isinstance(entry, dict) else entry
 
     for kept, was in zip(stored, before, strict=True):
         if identity(was) == identity(item):

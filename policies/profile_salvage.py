@@ -11,7 +11,8 @@ from kube.objects import Identity, Wire
 from kube.owners import Workload
 from kube.store import Store
 from kube.unreadable import SkipReason, UnreadableError, read_object
-from policies.profile import PROFILES, Kill, Profile, ProfileObject, ProfileSpec, WorkloadName
+from policies.container_profile import Kill
+from policies.profile import PROFILES, Profile, ProfileObject, ProfileSpec, WorkloadName
 
 Json = dict[str, Any]
 

@@ -52,7 +52,7 @@ class Rules(msgspec.Struct, frozen=True, gc=False):
 
     def cuts_wait(self, now: float) -> str:
         """Why no cut may start now, with the next opening; "" if one may."""
-        return FROZEN if self.freeze else self.windows.why_closed(now)
+        return FROZEN if self.freeze else self.windows.why_closed(now) if self.windows.windows else ""
 
 
 DEFAULTS = Rules()

@@ -17,17 +17,10 @@ class Mode(StrEnum):
     IN_PLACE = "InPlace"
     AUTO = "Auto"
 
-    @property
-    def patches(self) -> bool:
-        return self is not Mode.RECOMMEND
-
-    @property
-    def resizes(self) -> bool:
-        return self is Mode.IN_PLACE or self is Mode.AUTO
-
-    @property
-    def evicts(self) -> bool:
-        return self is Mode.AUTO
+    def __init__(self, name: str) -> None:
+        self.patches = name != "Recommend"
+        self.resizes = name in ("InPlace", "Auto")
+        self.evicts = name == "Auto"
 
 
 MODES = tuple(Mode)

@@ -1,15 +1,16 @@
 """What a WorkloadProfile holds about one container's measured usage."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Annotated
 
 from msgspec import Meta
 
 from kube.objects import Wire
+from kube.times import DAY, to_seconds
 from policies.fields import doc
 
 # Long enough for a weekly job to meet its last run, and for a deleted workload to be made again.
-KEPT_FOR = timedelta(days=14)
+KEPT_FOR = 14 * DAY
 
 Time = Annotated[datetime, Meta(tz=True)]
 
@@ -121,5 +122,5 @@ class Usage(Wire, frozen=True):
     ] = None
     startup_memory: Annotated[Peak | None, doc("The cgroup's own peak in the first minutes of a run.")] = None
 
-    def lapsed(self, now: datetime) -> bool:
-        return self.updated_at is None or now - self.updated_at >= KEPT_FOR
+    def lapsed(self, now: float) -> bool:
+        return self.updated_at is None or now >= to_seconds(self.updated_at) + KEPT_FOR

@@ -14,8 +14,9 @@ from kube.owners import Controller
 from kube.pods import RESOURCES, Amounts, Container, Pod, Size, read_size, write_size
 from kube.podspec import Requirements
 from kube.records import PodRecord
+from policies.container_profile import UID_PREFIX, StoredAuthorSize
 from policies.fields import ORIGINAL_ANNOTATION
-from policies.profile import UID_PREFIX, ProfileSpec, StoredAuthorSize
+from policies.profile import ProfileSpec
 from state.revisions import REVISION_LABEL, revision_of
 
 _decode = msgspec.json.Decoder(dict[str, Requirements]).decode
@@ -119,21 +120,12 @@ def with_author_sizes(profile: ProfileSpec, record: PodRecord, authors: AuthorSi
         entries = known.authors
         if stored:  # Its size is not that of its revision's other pods, as is common under an operator.
             alike = next(
-                (
-                    other_stored
-                    for other_stored in entries
-                    if other_stored.pods and replace(other_stored, pods=()) == entry
-                ),
+                (other for other in entries if other.pods and replace(other, pods=()) == entry),
                 entry,
             )
             uid = record.uid[:UID_PREFIX]
-            others = (
-                other_stored for other_stored in entries if other_stored is not alike and other_stored.pods != (uid,)
-            )
-            entries = tuple(
-                replace(other_stored, pods=tuple(pod for pod in other_stored.pods if pod != uid))
-                for other_stored in others
-            )
+            others = (other for other in entries if other is not alike and other.pods != (uid,))
+            entries = tuple(replace(other, pods=tuple(pod for pod in other.pods if pod != uid)) for other in others)
             entry = replace(alike, pods=(*alike.pods, uid))
         profile = profile.with_container(name, replace(known, authors=(*entries, entry)))
     return profile

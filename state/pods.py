@@ -77,11 +77,6 @@ class PodIndex:
             profile = self._cache.profile(workload)
         return author_sizes(record, profile, self.controller_of(record))
 
-    def wanted(self, workload: Workload) -> int | None:
-        """How many pods the workload's controllers want, if they are all known."""
-        controllers = {record.pod.owner: self.controller_of(record) for record in self.of(workload)}.values()
-        return sum(known.wanted for known in controllers if known) if controllers and all(controllers) else None
-
     def reference(self, workload: Workload) -> Reference | None:
         """The workload's own object, which only its pods can name in full."""
         with self._lock:

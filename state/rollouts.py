@@ -20,6 +20,11 @@ class Demand(NamedTuple):
     total: Totals
     surge_pod: Size
 
+    def of_others(self, top: str) -> dict[tuple[ResourceName, Field], int]:
+        """The total of all workloads but this one."""
+        own = self.totals[top]
+        return {amount: total - own[amount] for amount, total in self.total.items()}
+
 
 def top_of(controller: Controller) -> str:
     """The same for all the ReplicaSets of a Deployment."""

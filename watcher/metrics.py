@@ -2,7 +2,7 @@
 
 from prometheus_client import Counter, Gauge
 
-from policies.profile import Purpose
+from policies.profile_actions import Purpose
 
 KILLS = Counter("podtailor_oom_kills", "OOM kills recorded.")
 BUMPS = Counter("podtailor_floor_bumps", "Times that a kill raised a floor.")

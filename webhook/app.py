@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+import msgspec
 from flask import Flask, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from werkzeug.exceptions import HTTPException
@@ -14,7 +15,7 @@ from webhook.review import MalformedReviewError, MustWaitError
 Answer = Callable[[bytes, bool], bytes]
 
 
-class HttpReply(NamedTuple):
+class HttpReply(msgspec.Struct, frozen=True, gc=False):
     status: int
     body: bytes
     content_type: str = "text/plain; charset=utf-8"

@@ -1,7 +1,8 @@
 """One HTTP/1.1 connection, as an asyncio protocol on the httptools parser.
 
-A request is answered on the event loop, which is what makes a pod's review fast. One that may block moves to a thread,
-and the connection reads nothing until it is done, so replies keep the order of their requests.
+A request is answered on the event loop, which makes a pod's review fast. Reading, deciding and sending each take
+a turn of the loop, so under load each runs for all connections back to back, from warm CPU caches. A request that may
+block moves to a thread. Replies keep the order of their requests, and a client that sends ahead is made to wait.
 """
 
 import asyncio
@@ -51,12 +52,12 @@ class Connection(asyncio.Protocol):
     transport: asyncio.Transport
 
     def __init__(self, app: App, serving: Serving) -> None:
-        self._app, self._serving = app, serving
+        self._app, self._serving, self._loop = app, serving, asyncio.get_running_loop()
         self._parser = httptools.HttpRequestParser(self)
         # For each request that is read and not yet answered: what makes its reply, and whether to stay open after it.
         self._unanswered: deque[tuple[Callable[[bool], HttpReply], bool]] = deque()
         self._header_bytes = 0
-        self._refused = False
+        self._refused = self._is_paused = False
         self.on_message_begin()
 
     @property
@@ -81,7 +82,7 @@ class Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         if self._refused:
             return
-        is_in_thread = bool(self._unanswered)
+        is_being_answered = bool(self._unanswered)
         self._header_bytes += len(data)
         try:
             self._parser.feed_data(data)
@@ -91,8 +92,10 @@ class Connection(asyncio.Protocol):
             self._refuse(HttpReply(400, f"not an HTTP request: {error}\n".encode()))
         if self._header_bytes > MAX_HEADERS:
             self._refuse(_HEADERS_TOO_LARGE)
-        if not is_in_thread:
-            self._answer()
+        if is_being_answered:
+            self._pause()
+        elif self._unanswered:
+            self._loop.call_soon(self._answer)
 
     def on_message_begin(self) -> None:
         self._url, self._body = b"", bytearray()
@@ -133,23 +136,27 @@ class Connection(asyncio.Protocol):
             self._refused = True
             self._unanswered.append((lambda _may_wait: reply, False))
 
-    def _answer(self) -> None:
-        while self._unanswered and not self.transport.is_closing():
-            respond, _ = self._unanswered[0]
-            try:
-                self._send(respond(False))
-            except MustWaitError:
-                self.transport.pause_reading()
-                asyncio.get_running_loop().run_in_executor(None, respond, True).add_done_callback(self._thread_done)
-                return
+    def _pause(self) -> None:
+        """Reads nothing more until every request is answered."""
+        if not self._is_paused:
+            self._is_paused = True
+            self.transport.pause_reading()
 
-    def _thread_done(self, reply: asyncio.Future[HttpReply]) -> None:
-        if not self.transport.is_closing():
-            self.transport.resume_reading()
-            self._send(reply.result())
-            self._answer()
+    def _answer(self) -> None:
+        """Makes the reply to the oldest request."""
+        if self.transport.is_closing():
+            return
+        respond, _ = self._unanswered[0]
+        try:
+            self._loop.call_soon(self._send, respond(False))
+        except MustWaitError:
+            self._pause()
+            in_thread = self._loop.run_in_executor(None, respond, True)
+            in_thread.add_done_callback(lambda reply: self._send(reply.result()))
 
     def _send(self, reply: HttpReply) -> None:
+        if self.transport.is_closing():
+            return
         # While draining, `close` moves the API server to another replica.
         keep_alive = self._unanswered.popleft()[1] and not self._serving.draining
         head = (
@@ -161,5 +168,10 @@ class Connection(asyncio.Protocol):
             self.deadline = time.monotonic() + LINGER_SECONDS
         elif not keep_alive:
             self.transport.close()
-        elif self.idle:
+        elif self._unanswered:
+            self._loop.call_soon(self._answer)
+        elif not self._receiving:
             self.deadline = time.monotonic() + KEEP_ALIVE_SECONDS
+        if self._is_paused and not self._unanswered and not self.transport.is_closing():
+            self._is_paused = False
+            self.transport.resume_reading()

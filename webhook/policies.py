@@ -44,9 +44,6 @@ class PolicyHook:
         if not isinstance(policy.spec, SizingSpec):
             return []
         namespaced = cache.policies.in_namespace(policy.namespace) if policy.namespace else list(cache.policies)
-        labels = {
-            name: cache.namespace_labels(name)
-            for name in {other_policy.namespace for other_policy in (*namespaced, policy)}
-        }
+        labels = {name: cache.namespace_labels(name) for name in {known.namespace for known in (*namespaced, policy)}}
         others = resolve_policies([*namespaced, *cache.cluster_policies])
         return overlap_warnings(ResolvedPolicy(policy, policy.spec), others, labels)

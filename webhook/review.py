@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from enum import StrEnum, auto
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
 
@@ -48,7 +48,7 @@ class ReviewOutcome(StrEnum):
     MALFORMED = auto()
 
 
-class Verdict(NamedTuple):
+class Verdict(msgspec.Struct, frozen=True, gc=False):
     """A hook's decision on one review. A `refusal` denies the request, with that message."""
 
     outcome: ReviewOutcome
@@ -104,4 +104,4 @@ def encode_response(uid: str, verdict: Verdict) -> bytes:
 
 def _header_safe(warning: str) -> str:
     """Returns the warning without control characters, for which the API server would drop it from its headers."""
-    return "".join(each if each.isprintable() else " " for each in f"podtailor: {warning}"[:MAX_WARNING])
+    return "".join(letter if letter.isprintable() else " " for letter in f"podtailor: {warning}"[:MAX_WARNING])

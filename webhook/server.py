@@ -60,7 +60,7 @@ def serve(
     master = os.getpid()
     status = 0
     try:
-        _Application(make_app, serving, [other_listener.detach() for other_listener in listeners]).run()
+        _Application(make_app, serving, [listener.detach() for listener in listeners]).run()
     except SystemExit as stop:
         status = stop.code if isinstance(stop.code, int) else 0
     if os.getpid() != master:

@@ -50,11 +50,11 @@ class Worker(base.Worker):  # type: ignore[misc]
     async def _serve(self, app: App, serving: Serving) -> None:
         self._tick(serving)
         accept = partial(asyncio.get_running_loop().create_server, backlog=BACKLOG)
-        tls, *plain = (socket.socket(fileno=each.detach()) for each in self.sockets)
+        tls, *plain = (socket.socket(fileno=listener.detach()) for listener in self.sockets)
         context, timeout = serving.certificate.context, serving.stall_seconds
         servers = [await accept(lambda: Connection(app, serving), sock=tls, ssl=context, ssl_handshake_timeout=timeout)]
         # More clients can reach the plain port, so it has no hooks.
-        servers += [await accept(lambda: Connection(App({}, app.flask), serving), sock=each) for each in plain]
+        servers += [await accept(lambda: Connection(App({}, app.flask), serving), sock=listener) for listener in plain]
         while time.monotonic() < self._stop_at:
             if self.ppid != os.getppid():
                 self.log.warning("the master process is gone; stopping")
@@ -70,8 +70,6 @@ class Worker(base.Worker):  # type: ignore[misc]
         self.notify()
         serving.certificate.refresh()
         now = time.monotonic()
-        for connection in [
-            other_connection for other_connection in serving.connections if other_connection.deadline < now
-        ]:
+        for connection in [connection for connection in serving.connections if connection.deadline < now]:
             # A polite TLS close would wait on the same silent peer.
             connection.transport.abort()

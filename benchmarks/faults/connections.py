@@ -74,7 +74,7 @@ def stall_connections(rig: Rig, stream: Stream) -> str:
         ]
         opened, slowest = time.monotonic(), 0.0
         assert not any(map(_is_closed, stalled)), "a connection was closed before it had stalled"
-        while stalled := [each for each in stalled if not _is_closed(each)]:
+        while stalled := [connection for connection in stalled if not _is_closed(connection)]:
             assert time.monotonic() < opened + 2 * STALL_SECONDS, f"{len(stalled)} stalled connections are still open"
             slowest = max(slowest, _time_a_review(port, stream))
             time.sleep(0.5)

@@ -79,7 +79,9 @@ def spoil_profiles(rig: Rig, stream: Stream) -> str:
     paths = list(_edit_each(stream, NONSENSE))
     # Long enough for the round that lets records lapse, which reads every profile.
     time.sleep(65)
-    crashes = [line for each, at in logged.items() for line in each.output()[at:].splitlines() if "Traceback" in line]
+    crashes = [
+        line for daemon, at in logged.items() for line in daemon.output()[at:].splitlines() if "Traceback" in line
+    ]
     assert not crashes, f"{len(crashes)} tracebacks were logged, the last: {crashes[-1][-400:]}"
     return f"{len(paths)} kinds of nonsense; no traceback"
 

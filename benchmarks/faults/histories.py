@@ -41,4 +41,4 @@ def run_real_histories(seed: int) -> Result:
     seeds = range(seed * HISTORIES, seed * HISTORIES + REAL_HISTORIES)
     logging.getLogger().addHandler(logging.NullHandler())
     with ControlPlane() as cluster:
-        return _result(seeds, (run_on(cluster, random_history(other_seed)) for other_seed in seeds))
+        return _result(seeds, (run_on(cluster, random_history(seed)) for seed in seeds))

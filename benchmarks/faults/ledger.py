@@ -88,5 +88,5 @@ def _counted_twice(record: Json, kills: list[Kill]) -> str:
         return f"the floor is {_floor(record)}Mi, and its kills call for {allowed}Mi at most"
     if max(record.get("killCount", 0), len(listed)) > len(kills):
         return f"{record.get('killCount')} kills are counted and {len(listed)} listed, of {len(kills)} made"
-    bumps = Counter(each.get("size") for each in listed if each.get("floor"))
+    bumps = Counter(kill.get("size") for kill in listed if kill.get("floor"))
     return next((f"{count} bumps for kills at {size}" for size, count in bumps.items() if count > 1), "")

@@ -78,14 +78,14 @@ class BenchCluster(ControlPlane):
         """Stores objects with their status, some twenty times as fast as the API would take them."""
         waiting, last = iter(objects), {}
         while batch := list(islice(waiting, BATCH)):
-            puts = [{"requestPut": {"key": _key(each), "value": msgspec.json.encode(each)}} for each in batch]
+            puts = [{"requestPut": {"key": _key(body), "value": msgspec.json.encode(body)}} for body in batch]
             answer = urllib3.request("POST", f"{self.etcd_url}/v3/kv/txn", body=msgspec.json.encode({"success": puts}))
             if answer.status != 200:
                 raise RuntimeError(f"etcd refused the objects: {answer.data.decode()}")
-            last |= {each["kind"]: each for each in batch}
-        for each in last.values():
+            last |= {body["kind"]: body for body in batch}
+        for body in last.values():
             # A consistent list waits until the API server's cache has caught up.
-            eventually(lambda each=each: self.items(self.collection(each), limit=1), each["kind"], ignoring=UNAVAILABLE)
+            eventually(lambda body=body: self.items(self.collection(body), limit=1), body["kind"], ignoring=UNAVAILABLE)
 
     def calls(self, since: float = 0) -> list[Call]:
         with self._audit_log.open("rb") as log:

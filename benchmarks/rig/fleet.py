@@ -31,7 +31,9 @@ def manifest(api_version: str, kind: str, name: str, namespace: str = "", **fiel
 
 def node(number: int) -> Json:
     name, room = f"node-{number}", {"cpu": "32", "memory": "128Gi", "pods": "110", "ephemeral-storage": "100Gi"}
-    images = [{"names": [f"registry.example/image-{each}@sha256:{each:064}"], "sizeBytes": 10**8} for each in range(30)]
+    images = [
+        {"names": [f"registry.example/image-{image}@sha256:{image:064}"], "sizeBytes": 10**8} for image in range(30)
+    ]
     status = {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]}
     made = manifest("v1", "Node", name, spec={}, status={**status, "images": images})
     made["metadata"]["labels"] = {
@@ -159,7 +161,10 @@ class Fleet:
 
     def pods_of(self, service: Service) -> list[Json]:
         pod, first = pods.running(service.replica_set(), self.started), service.number * REPLICAS
-        return [pods.replica(pod, each, f"node-{each % self.node_count}") for each in range(first, first + REPLICAS)]
+        return [
+            pods.replica(pod, replica, f"node-{replica % self.node_count}")
+            for replica in range(first, first + REPLICAS)
+        ]
 
     def pods(self) -> Iterator[Json]:
         for service in self.services:

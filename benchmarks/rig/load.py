@@ -46,7 +46,7 @@ class LoadResult(NamedTuple):
 def review_of(cluster: Cluster, pod: Json) -> Json:
     """Returns the pod's AdmissionReview, with the defaults, token volume and managed fields that a hook would see."""
     filled = cluster.create(pod, dryRun="All", fieldManager="kube-controller-manager")
-    filled["metadata"] = {key: each for key, each in filled["metadata"].items() if key not in ("name", "uid")}
+    filled["metadata"] = {key: field for key, field in filled["metadata"].items() if key not in ("name", "uid")}
     kind, resource = {"group": "", "version": "v1", "kind": "Pod"}, {"group": "", "version": "v1", "resource": "pods"}
     request = {
         "uid": "00000000-0000-4000-8000-UUUUUUUUUUUU",

@@ -114,10 +114,10 @@ def _managed(manager: str, time: str, written: Json) -> Json:
 
 def _fields(value: object) -> Json:
     if isinstance(value, dict):
-        return {f"f:{key}": _fields(each) for key, each in value.items() if not key.endswith("ontainerStatuses")}
+        return {f"f:{key}": _fields(field) for key, field in value.items() if not key.endswith("ontainerStatuses")}
     if isinstance(value, list):
-        keys = [next(key for key in LIST_KEYS if key in each) for each in value]
-        return {_item(key, each[key]): {".": {}, **_fields(each)} for key, each in zip(keys, value, strict=True)}
+        keys = [next(key for key in LIST_KEYS if key in item) for item in value]
+        return {_item(key, item[key]): {".": {}, **_fields(item)} for key, item in zip(keys, value, strict=True)}
     return {}
 
 

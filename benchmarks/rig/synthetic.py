@@ -26,10 +26,10 @@ class SyntheticApi(ThreadingHTTPServer):
         self.reset()
         self.lists: dict[str, list[bytes]] = defaultdict(list)
         for objects in (fleet.all_but_pods(), fleet.pods()):
-            for each in objects:
-                each["metadata"]["resourceVersion"] = VERSION
-                plural = each["kind"].lower().replace("policy", "policie") + "s"
-                self.lists[plural].append(msgspec.json.encode(each))
+            for body in objects:
+                body["metadata"]["resourceVersion"] = VERSION
+                plural = body["kind"].lower().replace("policy", "policie") + "s"
+                self.lists[plural].append(msgspec.json.encode(body))
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def reset(self) -> None:
@@ -109,7 +109,7 @@ class _Handler(BaseHTTPRequestHandler):
                 restarted = events.get(timeout=int(quiet_seconds))
             except queue.Empty:
                 restarted = []
-            chunk = b"".join(b'{"type":"MODIFIED","object":%s}\n' % each for each in restarted)
+            chunk = b"".join(b'{"type":"MODIFIED","object":%s}\n' % pod for pod in restarted)
             chunk = chunk.replace(b'"restartCount":0', b'"restartCount":1')
             self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
 

@@ -8,16 +8,19 @@ from estimators.constraints.min_max import Constraint, Ratio, ResourceConstraint
 from estimators.view import WorkloadView
 from kube.limits import Quota, Range
 from kube.owners import Controller
-from kube.pods import Field, Pod, Qos, ResourceName, Size, pod_size, pod_total, show
+from kube.pods import NO_SIZE, Field, Pod, Qos, ResourceName, Size, pod_size, pod_total, show
 from kube.quantity import to_bytes
 from kube.times import to_seconds
-from policies.profile import ContainerProfile, ProfileSpec, QuotaGrant
+from policies.container_profile import ContainerProfile
+from policies.profile import ProfileSpec
+from policies.profile_actions import QuotaGrant
 from state.cache import QUOTA_HOLD, ClusterCache
 from state.node_fit import Room
 from state.rollouts import top_of
 
 ALWAYS = -1
 _POD_LEVEL = Source("the pod's own resources")
+_BOTH: tuple[Field, ...] = ("request", "limit")
 
 
 class Constraints(msgspec.Struct, frozen=True, gc=False):
@@ -62,14 +65,13 @@ def read_constraints(
         return Constraints(ranges, quotas, to_come, held, released, (), grant)
     # Another workload's rollout goes on, if slowly, with room for one pod.
     demand = cache.demands.of(pod.namespace, ranges)
-    surges = [
-        (1, demand.surge_pod),
-        *([(controller.surge, pod_size(pod, authors))] if controller and controller.surge else []),
-    ]
+    surges = [(1, demand.surge_pod)]
+    if controller and controller.surge:
+        surges.append((controller.surge, pod_size(pod, authors)))
     if pod.restart_policy == "Never" and any(_keeps_dying(profile.container(one.name)) for one in pod.containers):
         surges = []  # A batch run is never evicted, so this is its crash loop, and the heal goes before rollouts.
     replicas = demand.replicas[top_of(controller)] if controller and not in_place else 1
-    others_need = demand.total - demand.totals[top_of(controller)] if controller and replicas > 1 else {}
+    others_need = demand.of_others(top_of(controller)) if controller and replicas > 1 else {}
     return Constraints(ranges, quotas, to_come, held, released, surges, None, replicas, others_need)
 
 
@@ -90,17 +92,17 @@ def node_room(cache: ClusterCache, pod: Pod, sizes: Sequence[Size]) -> Room | No
 def constraints_on(
     pod: Pod, resource: ResourceName, qos: Qos, constraints: Constraints, room: Room | None
 ) -> ResourceConstraints:
-    bounds = ResourceConstraints(resource, pod.containers)
+    bounds = ResourceConstraints(resource, pod.containers, [], [], [], [])
     own = pod.pod_level.of(resource)
     # A pod-level figure stands in for the containers' total everywhere else.
-    summed: list[Field] = [name for name in ("request", "limit") if getattr(own, name) is None]
+    summed = _BOTH if pod.pod_level is NO_SIZE else tuple(name for name in _BOTH if getattr(own, name) is None)
     if (most := own.limit if own.request is None else own.request) is not None:
         bounds.highs.append(Constraint(_POD_LEVEL, "request", most, per_pod=True))
     if own.limit is not None:
         bounds.highs.append(Constraint(_POD_LEVEL, "limit", own.limit))
     for limits in constraints.ranges:
         if limits.resource == resource:
-            _add_range(bounds, limits, summed if limits.per_pod else ["request", "limit"])
+            _add_range(bounds, limits, summed if limits.per_pod else _BOTH)
     for quota in constraints.quotas:
         if quota.covers(pod, qos):
             _add_quota(bounds, quota, pod, summed, constraints)
@@ -113,27 +115,29 @@ def constraints_on(
     return bounds
 
 
-def _add_range(bounds: ResourceConstraints, each: Range, fields: list[Field]) -> None:
-    if each.low is not None:
-        bounds.lows += [Constraint(Source(each.source), name, each.low, each.per_pod) for name in fields]
-    if each.high is not None:
-        bounds.highs += [Constraint(Source(each.source), name, each.high, each.per_pod) for name in fields]
-    if each.ratio and len(fields) == 2:
-        bounds.ratios.append(Ratio(Source(each.source), each.ratio, each.per_pod))
-    elif each.ratio:
+def _add_range(bounds: ResourceConstraints, limits: Range, fields: Sequence[Field]) -> None:
+    source = Source(limits.source)
+    for name in fields:
+        if limits.low is not None:
+            bounds.lows.append(Constraint(source, name, limits.low, limits.per_pod))
+        if limits.high is not None:
+            bounds.highs.append(Constraint(source, name, limits.high, limits.per_pod))
+    if limits.ratio and len(fields) == 2:
+        bounds.ratios.append(Ratio(source, limits.ratio, limits.per_pod))
+    elif limits.ratio:
         # One side of the ratio is pod-level and fixed, so the other must not move either.
-        bounds.highs += [Constraint(Source(each.source), name, 0, soft=True) for name in fields]
-    if "limit" in fields and (each.high is not None or each.ratio):
-        bounds.keep_limit.append((Source(each.source), ALWAYS))
-    elif each.default_limit is not None:
+        bounds.highs += [Constraint(source, name, 0, soft=True) for name in fields]
+    if "limit" in fields and (limits.high is not None or limits.ratio):
+        bounds.keep_limit.append((source, ALWAYS))
+    elif limits.default_limit is not None:
         # The server puts its default back before it asks us again, and that must not be below the request.
-        bounds.keep_limit.append((Source(each.source), each.default_limit))
+        bounds.keep_limit.append((source, limits.default_limit))
 
 
 def _add_quota(
-    bounds: ResourceConstraints, quota: Quota, pod: Pod, summed: list[Field], constraints: Constraints
+    bounds: ResourceConstraints, quota: Quota, pod: Pod, summed: Sequence[Field], constraints: Constraints
 ) -> None:
-    overhead = pod.overhead.of(bounds.resource).request or 0
+    overhead, to_come, highs = pod.overhead.of(bounds.resource).request or 0, constraints.pods_to_come, bounds.highs
     for resource, name, headroom, hard in quota.headroom:
         if resource != bounds.resource:
             continue
@@ -141,30 +145,29 @@ def _add_quota(
             bounds.keep_limit.append((Source(quota.source), ALWAYS))
         if name not in summed:
             continue
-        if constraints.released:
-            headroom += pod_total(
-                constraints.released, [container.size for container in constraints.released.containers], resource, name
-            )
+        if released := constraints.released:
+            headroom += pod_total(released, [container.size for container in released.containers], resource, name)
         if constraints.grant and resource == "memory":
             headroom = max(headroom, to_bytes(getattr(constraints.grant, name)))
-        bounds.highs.append(Constraint(Source(quota.source), name, headroom - overhead, per_pod=True))
+        highs.append(Constraint(Source(quota.source), name, headroom - overhead, True))
         if constraints.quota_held:
-            bounds.highs.append(Constraint(Source(quota.source, constraints.quota_held), name, 0, True, soft=True))
-        elif constraints.pods_to_come > 1:
-            shared = Source(quota.source, f"shared among {constraints.pods_to_come} pods to come")
-            bounds.highs.append(
-                Constraint(shared, name, headroom // constraints.pods_to_come - overhead, True, soft=True)
-            )
-        if kept := max(
-            (count * (getattr(size.of(resource), name) or 0) for count, size in constraints.surges), default=0
-        ):
+            highs.append(Constraint(Source(quota.source, constraints.quota_held), name, 0, True, soft=True))
+        elif to_come > 1:
+            shared = Source(quota.source, f"shared among {to_come} pods to come")
+            highs.append(Constraint(shared, name, headroom // to_come - overhead, True, soft=True))
+        kept = 0
+        for count, size in constraints.surges:
+            kept = max(kept, count * (getattr(size.of(resource), name) or 0))
+        if kept:
             source = Source(quota.source, f"less {show(resource, kept)} for the next rollout")
-            most = (headroom - kept) // constraints.pods_to_come - overhead
-            bounds.highs.append(Constraint(source, name, most, per_pod=True, soft=True, only_raises=True))
-
+            highs.append(_share(source, name, (headroom - kept) // to_come - overhead))
         if constraints.replicas > 1:
             # A controller's status lags behind its pods, so what is left does not say how many are still to come.
             others = 0 if quota.scopes else constraints.others_need.get((resource, name), 0)
             source = Source(quota.source, f"shared among {constraints.replicas} replicas")
-            most = (hard - others - kept) // constraints.replicas - overhead
-            bounds.highs.append(Constraint(source, name, most, per_pod=True, soft=True, only_raises=True))
+            highs.append(_share(source, name, (hard - others - kept) // constraints.replicas - overhead))
+
+
+def _share(source: Source, name: Field, most: int) -> Constraint:
+    """A pod's fair part of a quota, which only restrains a raise."""
+    return Constraint(source, name, most, True, True, True)

@@ -1,5 +1,7 @@
 """Bounds a whole pod's proposals by its constraints and its QoS class."""
 
+from operator import attrgetter
+
 from msgspec.structs import replace
 
 from estimators.constraints.collect import ALWAYS, Constraints, constraints_on
@@ -20,18 +22,16 @@ def enforce(
     pod: Pod, inputs: list[SizingInput], sized: list[Sized], constraints: Constraints, room: Room | None
 ) -> None:
     """Cuts the proposals in `sized`, and adds a step for each cut."""
-    in_place = inputs[0].in_place
-    qos = qos_class([container.size for container in pod.containers], pod.pod_level)
-    bounds = {resource: constraints_on(pod, resource, qos, constraints, room) for resource in RESOURCES}
-    sizes = [container.size for container in pod.containers]
-    if in_place:
-        for of_resource in bounds.values():
+    in_place, sizes = inputs[0].in_place, [container.size for container in pod.containers]
+    qos, proposed = qos_class(sizes, pod.pod_level), [one.size for one in sized]
+    bounds, is_allowed = {}, qos_class(proposed, pod.pod_level) == qos
+    for resource in RESOURCES:
+        bounds[resource] = of_resource = constraints_on(pod, resource, qos, constraints, room)
+        if in_place:
             of_resource.keep_limit.append((Source("an in-place resize"), ALWAYS))
-    proposed = [one.size for one in sized]
-    if qos_class(proposed, pod.pod_level) == qos and all(
-        of_resource.allows([size.of(resource) for size in sizes], [size.of(resource) for size in proposed])
-        for resource, of_resource in bounds.items()
-    ):
+        amounts_of = attrgetter(resource)
+        is_allowed = is_allowed and of_resource.allows([*map(amounts_of, sizes)], [*map(amounts_of, proposed)])
+    if is_allowed:
         return
     if (
         not in_place
@@ -44,12 +44,12 @@ def enforce(
     if (kept := _keep_class(pod, sizes, qos, constraints, in_place)) != sizes:
         changed = [(i, r) for i in range(len(sizes)) for r in RESOURCES if kept[i].of(r) != sizes[i].of(r)]
         sizes, sources = kept, sources | dict.fromkeys(changed, QOS_CLASS)
-    for index, (each, size) in enumerate(zip(sized, sizes, strict=True)):
+    for index, (one, size) in enumerate(zip(sized, sizes, strict=True)):
         for resource in RESOURCES:
-            if size.of(resource) != each.size.of(resource):
+            if size.of(resource) != one.size.of(resource):
                 source = sources.get((index, resource)) or Source("another container's need")
-                each.steps.append(_cut(resource, each.size.of(resource), size.of(resource), source))
-        each.size = size
+                one.steps.append(_cut(resource, one.size.of(resource), size.of(resource), source))
+        one.size = size
 
 
 def _settle(

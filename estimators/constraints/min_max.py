@@ -1,7 +1,6 @@
 """Cuts a proposal for one resource down to what a list of bounds allows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import msgspec
 
@@ -45,15 +44,14 @@ class Ratio(msgspec.Struct, frozen=True, gc=False):
         return request > 0 and limit > 0 and limit / request * 1000 <= self.thousandths
 
 
-@dataclass
-class ResourceConstraints:
+class ResourceConstraints(msgspec.Struct, gc=False):
     resource: ResourceName
     containers: Sequence[Container]
-    highs: list[Constraint] = field(default_factory=list)
-    lows: list[Constraint] = field(default_factory=list)
-    ratios: list[Ratio] = field(default_factory=list)
+    highs: list[Constraint]
+    lows: list[Constraint]
+    ratios: list[Ratio]
     # Each source that keeps a limit from being removed, with the request above which it does.
-    keep_limit: list[tuple[Source, int]] = field(default_factory=list)
+    keep_limit: list[tuple[Source, int]]
 
     @property
     def _unit(self) -> int:
@@ -84,13 +82,15 @@ class ResourceConstraints:
             keeps_limit = old.limit is None or not self.keep_limit
             if new != old and not (keeps_limit if new.limit is None else 0 < (new.request or 0) <= new.limit):
                 return False
-        values: dict[tuple[Field, bool], list[int]] = {}
-        for bounds, sign in ((self.highs, 1), (self.lows, -1)):
-            for bound in bounds:
-                if (key := (bound.field, bound.per_pod)) not in values:
-                    values[key] = self._values(after, *key)
-                for value in values[key]:
-                    if sign * (value - bound.amount) > 0:
+        requests = [amounts.request for amounts in after]
+        for name, values in (("request", requests), ("limit", [amounts.limit for amounts in after])):
+            if present := [value for value in values if value is not None]:
+                least, most, total = min(present), max(present), peak(self.containers, values)
+                for bound in self.highs:
+                    if bound.field == name and (total if bound.per_pod else most) > bound.amount:
+                        return False
+                for bound in self.lows:
+                    if bound.field == name and (total if bound.per_pod else least) < bound.amount:
                         return False
         return not (self.ratios and self.broken(after))
 
@@ -111,9 +111,7 @@ class ResourceConstraints:
     ) -> tuple[Amounts, Source | None]:
         now, source, limit = pod[index], None, wanted.limit
         if limit is None and now.limit is not None:
-            source = next(
-                (other_source for other_source, above in self.keep_limit if (wanted.request or 0) > above), None
-            )
+            source = next((keeper for keeper, above in self.keep_limit if (wanted.request or 0) > above), None)
             limit = now.limit if source else None
         request, request_source = self._within(pod, index, "request", wanted.request)
         limit, limit_source = self._within(pod, index, "limit", limit)

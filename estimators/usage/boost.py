@@ -2,10 +2,32 @@
 
 import math
 
+from estimators.bounds import Bound
 from estimators.estimator import SizingInput, SizingRule, Step
+from estimators.request_cap import capped_resources
 from estimators.usage.requests import turned_guaranteed
 from kube.pods import Amounts, Size
+from kube.times import DAY, to_seconds
+from policies.profile import ProfileSpec
+from policies.profile_actions import RequestCap
 from state.author_size import narrower
+
+NO_BOOST_FOR = 7 * DAY
+
+
+def boost_bound(why: str, until: float = math.inf) -> Bound:
+    """A bound under which a pod gets no boost."""
+    return Bound("cpu", Amounts(), SizingRule.BOOST, why, at_most=True, until=until)
+
+
+def boost_bounds(profile: ProfileSpec, cap: RequestCap | None) -> list[Bound]:
+    """What a workload's earlier pods say against a boost."""
+    bounds = []
+    if refused_at := profile.boost_refused_at:
+        bounds.append(boost_bound("an earlier one could not be taken back", to_seconds(refused_at) + NO_BOOST_FOR))
+    if cap and "cpu" in capped_resources(cap):
+        bounds.append(boost_bound("a pod of this workload found no node with room", cap.until.timestamp()))
+    return bounds
 
 
 def take_boost_back(given: SizingInput, size: Size) -> Step | None:
@@ -13,7 +35,7 @@ def take_boost_back(given: SizingInput, size: Size) -> Step | None:
 
     It only ever lowers, so a false claim about what the author wrote gains nothing.
     """
-    if given.in_place or not _has_boost(given) or given.author.cpu == size.cpu:
+    if given.author.cpu == size.cpu or given.in_place or not _has_boost(given):
         return None
     plain = narrower(given.author.cpu, size.cpu)
     if given.guaranteed:
@@ -52,4 +74,5 @@ def _has_boost(given: SizingInput) -> bool:
 def _why_not(given: SizingInput, plain: int, boosted: int) -> str:
     if given.guaranteed and not (plain % 1000 and boosted % 1000):
         return "a static CPU manager would pin whole cores of a Guaranteed pod, and refuse to take them back"
-    return given.no_boost or given.steering_hpa("cpu")
+    holding = (bound.why for bound in given.boost_bounds if bound.holds(given.now, given.revision, given.daemon_node))
+    return next(holding, "") or given.steering_hpa("cpu")

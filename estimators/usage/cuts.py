@@ -16,7 +16,7 @@ from estimators.usage.observed import ObservedContainer, Replica
 from estimators.usage.stored import amount, image_name, parse_stored, shown, written_amounts
 from kube.pods import RESOURCES, ResourceName, Size, show
 from kube.times import DAY, HOUR, doubling, format_time, to_datetime
-from policies.profile import UID_PREFIX, ContainerProfile, Kill, KillCause
+from policies.container_profile import UID_PREFIX, ContainerProfile, Kill, KillCause
 from policies.rules import Rules
 from policies.usage import Reduction, ReductionHold, Requests, Usage
 

@@ -8,7 +8,7 @@ from estimators.usage.observed import ObservedContainer, Replica
 from estimators.usage.stored import amount, image_name, is_as_written, parse_stored, shown, written_amounts
 from kube.pods import RESOURCES, ResourceName, Size, qos_class
 from kube.times import to_datetime
-from policies.profile import ContainerProfile
+from policies.container_profile import ContainerProfile
 from policies.usage import Edit, Requests, Usage, Written
 
 # A recommendation drifts while a pull request waits, and people round it.

@@ -8,7 +8,7 @@ from estimators.usage.learning import stored_bytes
 from estimators.usage.observed import ObservedContainer, Replica
 from kube.quantity import Bytes, format_memory, round_up_to_mi, to_bytes
 from kube.times import HOUR, to_datetime, to_seconds
-from policies.profile import ContainerProfile, Floor
+from policies.container_profile import ContainerProfile, Floor
 from policies.rules import Rules
 from policies.usage import Written
 

@@ -6,7 +6,6 @@ at most doubled.
 """
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -39,15 +38,16 @@ class MemorySample(NamedTuple):
     used: Bytes
 
 
-def growth_bounds(given: SizingInput) -> Iterator[Bound]:
+def growth_bound(given: SizingInput) -> Bound | None:
     """Gives every pod the limit that one of them was seen to need."""
     usage = given.known.usage
-    if not (usage and usage.growth and "memory" in given.rules.usage_resources) or fills_its_memory(given.container):
-        return
-    if not (usage.memory_left_alone or given.steering_hpa("memory")):
-        limit = round_up_to_mi(stored_bytes(usage.growth.limit))
-        why = f"it came close to its memory limit at {format_time(usage.growth.at.timestamp())}"
-        yield Bound("memory", Amounts(None, limit), SizingRule.GROWTH, why, nodes=usage.growth.nodes)
+    if not (usage and usage.growth and "memory" in given.rules.usage_resources):
+        return None
+    if fills_its_memory(given.container) or usage.memory_left_alone or given.steering_hpa("memory"):
+        return None
+    limit = round_up_to_mi(stored_bytes(usage.growth.limit))
+    why = f"it came close to its memory limit at {format_time(usage.growth.at.timestamp())}"
+    return Bound("memory", Amounts(None, limit), SizingRule.GROWTH, why, nodes=usage.growth.nodes)
 
 
 def limit_needed(limit: Bytes, latest: MemorySample, before: MemorySample | None) -> Bytes:

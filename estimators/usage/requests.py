@@ -16,7 +16,6 @@ from estimators.usage.outliers import own_request
 from estimators.usage.stored import parse_stored
 from kube.pods import Amounts, ResourceName, Size, qos_class, show
 from kube.quantity import Millis, round_up_to_mi
-from kube.times import to_datetime
 from policies.usage import Usage
 from state.autoscalers import left_alone
 
@@ -36,7 +35,8 @@ def follow_memory(given: SizingInput, size: Size) -> Step | None:
     wanted, why = parse_stored("memory", usage.memory), f"measured usage calls for {usage.memory}"
     if (own := _own_request(given, usage, "memory")) > wanted:
         wanted, peak, why = own, own, f"measured usage on its node calls for {show('memory', own)}"
-    wanted = max(wanted, given.rules.min_memory or 0)
+    if wanted < (given.rules.min_memory or 0):
+        wanted = given.rules.min_memory or 0
     # Room to spare is no cause for a raise, but a raise that usage calls for includes it.
     reach = math.inf if wanted > current else current
     if given.guaranteed and wanted < (roomy := int(min(room_above(peak), reach))):
@@ -72,8 +72,10 @@ def follow_cpu(given: SizingInput, size: Size) -> Step | None:
     if given.guaranteed:
         least = 0 if rules.min_request else min(GUARANTEED_LEAST_CPU, cpu.request or 0)
         wanted, why = max(math.ceil(wanted * GUARANTEED_OVER_PEAK), least), f"{why}, and a limit needs room above that"
-    if (bounded := min(max(wanted, rules.min_request or 0), rules.max_request or math.inf)) != wanted:
-        wanted, why = int(bounded), f"{why}, bounded by cpu.{'minRequest' if bounded > wanted else 'maxRequest'}"
+    if rules.min_request and wanted < rules.min_request:
+        wanted, why = rules.min_request, f"{why}, bounded by cpu.minRequest"
+    if rules.max_request and wanted > rules.max_request:
+        wanted, why = rules.max_request, f"{why}, bounded by cpu.maxRequest"
     limit = _most_cpu(given, size)
     most = [_at_most("cpu", max(limit, cpu.request or 0), "its CPU limit stands")] if limit else []
     if size != given.container.size:  # An earlier pass of admission had boosted it.
@@ -98,7 +100,7 @@ def _why_not_followed(given: SizingInput, usage: Usage, resource: ResourceName) 
         return f"left alone: {why}"
     if not parse_stored(resource, getattr(usage, resource)):
         return f"no recommendation yet: {usage.abstained or 'nothing has been measured'}"
-    if usage.lapsed(to_datetime(given.now)):
+    if usage.lapsed(given.now):
         return "the recommendation is too old to use"
     return ""
 
@@ -114,22 +116,22 @@ def _within_bounds(
 
     They are applied here, and not with the container's other bounds, as `cpu.limit` builds on the result.
     """
-    bounds, arrived = [*cut_bounds(given, usage, resource), *at_most], given.container.size.of(resource)
-    if beside_hpa(given, usage, resource):
+    bounds, request, last = [*cut_bounds(given, usage, resource), *at_most], wanted, None
+    if usage.beside_hpa and beside_hpa(given, usage, resource):
         bounds.append(_at_most(resource, given.author.of(resource).request or 0, "its HPA divides by that request"))
-    request, last = Amounts(wanted), None
     for bound in bounds:
-        least, present = bound.amounts.request or 0, request.request or 0
-        if (least < present if bound.at_most else least >= present) and bound.holds(
-            given.now, given.revision, given.daemon_node
-        ):
-            bounded = bound.applied_to(request, arrived, guaranteed=False)
+        amount = bound.amounts.request or 0
+        bites = amount < request if bound.at_most else amount >= request
+        if bites and bound.holds(given.now, given.revision, given.daemon_node):
+            bounded = (
+                bound.applied_to(Amounts(request), given.container.size.of(resource), guaranteed=False).request or 0
+            )
             # An undoing is named even where another bound got as far, as it does not wait for its turn.
-            undoes = bound.rule == SizingRule.REDUCTION_UNDONE and bound.amounts == request != Amounts(wanted)
+            undoes = bound.rule == SizingRule.REDUCTION_UNDONE and amount == request != wanted
             request, last = bounded, bound if bounded != request or undoes else last
     if last is None:
         return wanted, SizingRule.USAGE, why
-    return request.request or 0, last.rule, f"{why}, but {last.why}" if last.rule == SizingRule.USAGE else last.why
+    return request, last.rule, f"{why}, but {last.why}" if last.rule == SizingRule.USAGE else last.why
 
 
 def _at_most(resource: ResourceName, most: int, why: str) -> Bound:
@@ -157,6 +159,7 @@ def _most_cpu(given: SizingInput, size: Size) -> Millis | None:
         most = max(rules.max_request or 0, given.author.cpu.limit or 0, size.cpu.limit or 0, held)
         return min(most, rules.max_limit or most)
     step = set_limit(given, size)
-    limits = [limit for limit in (step.amounts.limit if step else size.cpu.limit, rules.max_limit) if limit]
+    own, cap = step.amounts.limit if step else size.cpu.limit, rules.max_limit
+    limit = min(own, cap) if own and cap else own or cap
     # Just under it, or the pod could turn Guaranteed.
-    return max(min(limits) - 1, 1) if limits else None
+    return (limit - 1 or 1) if limit else None

@@ -13,7 +13,7 @@ from estimators.usage.observed import ObservedContainer
 from estimators.usage.outliers import without_gone_outliers
 from estimators.usage.page_cache import review_cgroup_peaks
 from kube.pods import ResourceName
-from policies.profile import ContainerProfile
+from policies.container_profile import ContainerProfile
 from policies.usage import Usage
 from state.author_size import narrower
 from state.autoscalers import left_alone

@@ -105,7 +105,7 @@ class KubeContext(NamedTuple):
 def load_context(paths: Sequence[str], name: str | None) -> KubeContext | None:
     """The named context, or the current one. None if no file sets one. The first file to define a name wins."""
     files = {Path(path).absolute(): _read(path) for path in paths}
-    name = name or next((other_path.current_context for other_path in files.values() if other_path.current_context), "")
+    name = name or next((config.current_context for config in files.values() if config.current_context), "")
     if not name:
         return None
 

@@ -46,9 +46,9 @@ def seconds_to_heal(
             elif appetite not in healed or healed[appetite][0] != runs:
                 healed[appetite] = (runs, now)
         waiting = [
-            other_appetite.name
-            for other_appetite in appetites
-            if other_appetite not in healed or now - healed[other_appetite][1] < STEADY_SECONDS
+            appetite.name
+            for appetite in appetites
+            if appetite not in healed or now - healed[appetite][1] < STEADY_SECONDS
         ]
         assert not waiting, f"not healed: {', '.join(waiting)}"
         return True

@@ -77,7 +77,7 @@ def _copy_libraries(programs: Iterable[Path], root: Path) -> None:
 
 def _write_archive(root: Path, name: str) -> Path:
     """The folder as an image of one layer, in `docker save` format."""
-    layer, config, manifest = (root.with_suffix(each) for each in (".layer", ".config", ".manifest"))
+    layer, config, manifest = (root.with_suffix(suffix) for suffix in (".layer", ".config", ".manifest"))
     (root / "tmp").mkdir()
     with tarfile.open(layer, "w") as tar:
         tar.add(root, ".")

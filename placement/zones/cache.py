@@ -46,9 +46,9 @@ class ZoneCache:
     def plan_with(self, part: Slice) -> HintPlan:
         """The plan once this slice is stored."""
         siblings = [
-            each
-            for each in self.slices.in_namespace(part.namespace)
-            if each.service == part.service and each.family == part.family and each.name != part.name
+            other
+            for other in self.slices.in_namespace(part.namespace)
+            if other.service == part.service and other.family == part.family and other.name != part.name
         ]
         return self._plan(part.namespace, part.service, part.family, [part, *siblings])
 

@@ -37,7 +37,7 @@ def zone_capacity(nodes: Iterable[Node]) -> ZoneCapacity:
 def count_clients(selector: Selector, nodes_of_clients: Iterable[Node | None]) -> Clients:
     """Client pods by zone. One on a node that is gone or not ready sends nothing, whatever its status says."""
     pods = Counter(node.labels.get(ZONE_LABEL, "") for node in nodes_of_clients if node and node.ready)
-    return Clients(selector_text(selector), tuple(ZoneClients(*each) for each in sorted(pods.items())))
+    return Clients(selector_text(selector), tuple(ZoneClients(*counted) for counted in sorted(pods.items())))
 
 
 def client_shares(policy: Policy[ZoneSpec], capacity: ZoneCapacity) -> Shares | str:

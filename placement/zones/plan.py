@@ -87,7 +87,7 @@ def plan(state: ServiceState) -> HintPlan:
 def _ready_endpoints(slices: Sequence[Slice]) -> dict[str, HintedEndpoint]:
     """The ready endpoints by address, in the same order in every process. One that is in two slices counts once."""
     endpoints: dict[str, HintedEndpoint] = {}
-    for part in sorted(slices, key=lambda each: each.name):
+    for part in sorted(slices, key=lambda listed: listed.name):
         for address, zone, ready, hints in sorted(part.endpoints):
             if ready and address not in endpoints:
                 endpoints[address] = HintedEndpoint(zone, hints)

@@ -43,11 +43,11 @@ def traffic_split(shares: Shares, assignment: Assignment) -> TrafficSplit:
     in_zone = 0.0
     for zone, share in shares.items():
         serving = [endpoint for endpoint in assignment if honoured and zone in endpoint.hints] or list(assignment)
-        each = share / sum(assignment[endpoint] for endpoint in serving)
+        per_endpoint = share / sum(assignment[endpoint] for endpoint in serving)
         for endpoint in serving:
-            load[endpoint] += each
+            load[endpoint] += per_endpoint
             if endpoint.zone == zone:
-                in_zone += each * assignment[endpoint]
+                in_zone += per_endpoint * assignment[endpoint]
     return TrafficSplit(in_zone, max(0.0, max(load.values()) * total - 1))
 
 

@@ -46,9 +46,9 @@ class AdmissionPlugins:
     """The LimitRanger, RuntimeClass and Priority plugins, with the objects that they read."""
 
     def __init__(self) -> None:
-        self.limit_ranges: Store[LimitRangeObject] = Store(resources.LIMIT_RANGES, LimitRangeObject, lambda each: each)
-        self.runtime_classes: Store[_RuntimeClass] = Store(_RUNTIME_CLASSES, _RuntimeClass, lambda each: each)
-        self.priority_classes: Store[_PriorityClass] = Store(_PRIORITY_CLASSES, _PriorityClass, lambda each: each)
+        self.limit_ranges: Store[LimitRangeObject] = Store(resources.LIMIT_RANGES, LimitRangeObject, lambda body: body)
+        self.runtime_classes: Store[_RuntimeClass] = Store(_RUNTIME_CLASSES, _RuntimeClass, lambda body: body)
+        self.priority_classes: Store[_PriorityClass] = Store(_PRIORITY_CLASSES, _PriorityClass, lambda body: body)
 
     @property
     def stores(self) -> list[Store[Any]]:
@@ -98,7 +98,7 @@ def apply_defaults(pod: Json) -> None:
     if limits := spec.get("resources", {}).get("limits"):
         containers = read_containers(json.decode(json.encode(spec), type=PodSpec))
         for resource in RESOURCES:
-            requests = [other_container.size.of(resource).request for other_container in containers]
+            requests = [container.size.of(resource).request for container in containers]
             if any(request is not None for request in requests):
                 _fill(spec, "requests", {resource: show(resource, peak(containers, requests))})
             elif resource in limits:

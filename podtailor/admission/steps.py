@@ -63,7 +63,7 @@ def _change(
 ) -> ResourceChange:
     def text(amounts: Amounts) -> AmountsText:
         return AmountsText(
-            *(None if each is None else show(resource, each) for each in (amounts.request, amounts.limit))
+            *(None if amount is None else show(resource, amount) for amount in (amounts.request, amounts.limit))
         )
 
     before, after = text(written.of(resource)), text(final.of(resource))

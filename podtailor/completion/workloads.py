@@ -13,7 +13,7 @@ _NO_SPACE, _NO_FILES = 2, 4
 def complete_target(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
     kind, slash, start = typed.partition("/")
     if not slash:
-        return [f"{other_kind}/" for other_kind in KINDS if other_kind.startswith(typed)]
+        return [f"{kind}/" for kind in KINDS if kind.startswith(typed)]
     return [f"{kind}/{name}" for name in _names(context, kind) if name.startswith(start)]
 
 

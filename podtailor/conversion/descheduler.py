@@ -107,9 +107,9 @@ class _Conversion:
         if args.take("minReplicas", int, 0) > 2:
             self._lose(args.at("minReplicas"))
         lifted: list[str] = args.child("podProtections").take("defaultDisabled", list[str], [])
-        for each in lifted:
-            if each != "PodsWithLocalStorage":
-                self._notes.append(f"{args.at('podProtections')}: {each} are never moved")
+        for protection in lifted:
+            if protection != "PodsWithLocalStorage":
+                self._notes.append(f"{args.at('podProtections')}: {protection} are never moved")
         local = args.take("evictLocalStoragePods", bool, False) or "PodsWithLocalStorage" in lifted
         nodes = self._nodes + parse_requirements(args.take("nodeSelector", str, ""), args.at("nodeSelector"))
         spec = _selector("nodeSelector", Selector(), nodes)

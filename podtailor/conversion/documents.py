@@ -50,10 +50,10 @@ def convert(documents: list[Document]) -> tuple[Converted, list[str]]:
     warnings = _validate(output)
 
     notes += [
-        f"SizingPolicy/{other_document.name} replaces the one of that name in the input"
-        for other_document in output
-        if other_document.kind == "SizingPolicy"
-        and cache.policies.get(other_document.namespace or UNNAMED_NAMESPACE, other_document.name)
+        f"SizingPolicy/{document.name} replaces the one of that name in the input"
+        for document in output
+        if document.kind == "SizingPolicy"
+        and cache.policies.get(document.namespace or UNNAMED_NAMESPACE, document.name)
     ]
     add_documents(cache, plugins, output, UNNAMED_NAMESPACE)
     scaled = {

@@ -12,7 +12,7 @@ from estimators.usage.stored import peak_amount, shown
 from kube.pods import RESOURCES, Size, show
 from kube.times import HOUR, format_time, to_datetime, to_seconds
 from podtailor.explain.model import ExplainedContainer, ExplainedFloor, ExplainedThrottling, ExplainedUsage, Trend
-from policies.profile import ContainerProfile, Floor
+from policies.container_profile import ContainerProfile, Floor
 from policies.rules import Rules
 from policies.throttling import Throttling
 from policies.usage import Usage

@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 
 from podtailor.admission.steps import ResourceChange
-from policies.profile import Disruption, Hold, Kill, RequestCap
+from policies.container_profile import Kill
+from policies.profile_actions import Disruption, Hold, RequestCap
 
 
 class Part(msgspec.Struct, frozen=True, rename="camel"):

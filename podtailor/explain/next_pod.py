@@ -55,6 +55,6 @@ def _with_injected(kind: WorkloadKind, body: Json, pod: Json) -> Json:
     template = dig(body, kind.path)
     names = {container["name"] for container in containers_of(template)}
     for field in CONTAINER_LISTS:
-        injected = [each for each in pod["spec"].get(field, ()) if each["name"] not in names]
+        injected = [container for container in pod["spec"].get(field, ()) if container["name"] not in names]
         template["spec"][field] = [*template["spec"].get(field, ()), *injected]
     return body

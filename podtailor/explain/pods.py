@@ -25,7 +25,7 @@ from planning.steps import EvictStep, HoldStep, ResizeStep
 from podtailor.explain.model import PodGroup
 from policies.fields import POLICY_ANNOTATION
 from policies.precedence import ResolvedPolicy
-from policies.profile import Purpose
+from policies.profile_actions import Purpose
 from policies.reasons import HoldReason
 from state.author_size import AuthorSizes
 
@@ -56,9 +56,7 @@ class PodExplainer:
     def _why(self, member: Member) -> Iterator[str]:
         record, authors = member.record, member.authors
         yield from (
-            f"container {other_state.name} cannot start: {other_state.start_error}"
-            for other_state in record.states
-            if other_state.start_error
+            f"container {state.name} cannot start: {state.start_error}" for state in record.states if state.start_error
         )
         yield from (f"container {name} {advice}" for name, advice in unhealable_heap_deaths(record))
         for state in record.states:

@@ -18,7 +18,8 @@ from podtailor.explain.model import (
 )
 from podtailor.history.text import OUTCOMES
 from podtailor.output.terminal import counted, indented, table
-from policies.profile import Disruption, Kill, KillCause
+from policies.container_profile import Kill, KillCause
+from policies.profile_actions import Disruption
 from policies.sizing import Mode
 
 MAX_NAMES = 3

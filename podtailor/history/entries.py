@@ -6,7 +6,8 @@ from datetime import datetime
 import msgspec
 
 from kube.owners import Workload
-from policies.profile import SAME_CHANGE_WITHIN, Disruption, Profile, ProfileSpec
+from policies.profile import SAME_CHANGE_WITHIN, Profile, ProfileSpec
+from policies.profile_actions import Disruption
 from policies.reasons import EventReason
 
 EVICTED, RESTARTED = "Evicted", "Restarted"

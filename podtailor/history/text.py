@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from kube.times import format_duration, format_time
 from podtailor.history.entries import Entry
 from podtailor.output.terminal import indented
-from policies.profile import CHANGE_PODS_KEPT, ChangeOutcome, DisruptionOutcome, Purpose
+from policies.profile import CHANGE_PODS_KEPT
+from policies.profile_actions import ChangeOutcome, DisruptionOutcome, Purpose
 
 OUTCOMES: dict[str, str] = {
     DisruptionOutcome.HELPED: "it helped",

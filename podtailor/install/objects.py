@@ -54,11 +54,11 @@ def install_objects(settings: InstallSettings) -> list[Json]:
         for body in rendered
         if body["metadata"]["labels"]["app.kubernetes.io/component"] not in off
     ]
-    for each in objects:
-        if each["kind"] == "Deployment":
-            _adapt_container(each["spec"]["template"]["spec"]["containers"][0], settings, off)
-        elif each["kind"] == "MutatingWebhookConfiguration":
-            _adapt_hooks(each, settings)
+    for body in objects:
+        if body["kind"] == "Deployment":
+            _adapt_container(body["spec"]["template"]["spec"]["containers"][0], settings, off)
+        elif body["kind"] == "MutatingWebhookConfiguration":
+            _adapt_hooks(body, settings)
     return objects
 
 

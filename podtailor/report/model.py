@@ -8,7 +8,7 @@ import msgspec
 from kube.pods import ResourceName, Role
 from kube.quantity import MI, to_bytes
 from podtailor.nodes.model import NodeForecast
-from policies.profile import Kill
+from policies.container_profile import Kill
 
 HOURS_A_MONTH = 730
 

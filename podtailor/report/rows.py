@@ -34,7 +34,8 @@ from podtailor.report.model import (
     SavingsSince,
     whole_mi,
 )
-from policies.profile import ProfileSpec, Purpose
+from policies.profile import ProfileSpec
+from policies.profile_actions import Purpose
 from policies.rules import Rules
 from state.cache import ClusterCache
 

@@ -47,12 +47,12 @@ def _decision(time: int, size: Size) -> Decision:
 def summarise_scores(scores: Sequence[ContainerScores]) -> LookBack | None:
     if not scores:
         return None
-    recommended, present = (total(each) for each in zip(*scores, strict=True))
+    recommended, present = (total(column) for column in zip(*scores, strict=True))
     return LookBack(len(scores), present.days, _fit(recommended), _fit(present))
 
 
 def _fit(scored: Score) -> Fit:
     memory_slack, cpu_slack, cpu_short = (
-        round(100 * each, 1) for each in (scored.memory_slack, scored.cpu_slack, scored.cpu_short)
+        round(100 * share, 1) for share in (scored.memory_slack, scored.cpu_slack, scored.cpu_short)
     )
     return Fit(memory_slack, scored.overrun_days, cpu_slack, cpu_short)

@@ -22,7 +22,8 @@ from kube.records import PodRecord
 from kube.times import HOUR, to_datetime
 from podtailor.scan.kube_state import STEP, PastKill
 from podtailor.scan.past import NamespacePast
-from policies.profile import NOTHING_KNOWN, ContainerProfile, KillCause, ProfileSpec, empty_profile
+from policies.container_profile import NOTHING_KNOWN, ContainerProfile, KillCause
+from policies.profile import ProfileSpec, empty_profile
 from policies.throttling import Throttling
 from policies.timeline import Limits, Period
 from policies.usage import Growth, Usage

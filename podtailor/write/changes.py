@@ -113,7 +113,7 @@ class ResourceUpdate(DescribedUpdate):
 
 
 @dataclass
-class Change:
+class ObjectChange:
     """The updates of one object. Placing moves what it cannot write from `updates` to `unplaced`."""
 
     title: str
@@ -146,13 +146,15 @@ def template_containers(body: Json) -> dict[str, KeyPath]:
     }
 
 
-def plan_change(workload: WorkloadPreview, document: Document, wanted: WantedSizes, min_percent: float) -> Change:
+def plan_change(workload: WorkloadPreview, document: Document, wanted: WantedSizes, min_percent: float) -> ObjectChange:
     """`document` holds the workload's pod template, as it is written."""
     paths, pod = template_containers(workload.source.body), workload.admission.written
     sizes = {container.name: container.size for container in pod.containers}
     sizes |= {name: size.after for name, size in wanted.containers.items()}
     qos = qos_class(sizes.values(), pod.pod_level)
-    change = Change(workload.title, document, [], list(wanted.unplaced), list(wanted.warnings), skipped=wanted.skipped)
+    change = ObjectChange(
+        workload.title, document, [], list(wanted.unplaced), list(wanted.warnings), skipped=wanted.skipped
+    )
     for name, (old, new, reasons) in wanted.containers.items():
         for resource in (resource for resource in RESOURCES if old.of(resource) != new.of(resource)):
             before, after = old.of(resource), new.of(resource)

@@ -11,7 +11,7 @@ from typing import Any
 from podtailor.admission.templates import workload_kind
 from podtailor.input.documents import Document, DocumentError
 from podtailor.input.json_values import Json
-from podtailor.write.changes import Change, ResourceUpdate, Update, template_containers
+from podtailor.write.changes import ObjectChange, ResourceUpdate, Update, template_containers
 from podtailor.write.charts import Capabilities, Chart
 from podtailor.write.files import Edit, EditedFiles, Place
 from podtailor.write.helm_values import candidate_sizes, has_sizes
@@ -100,7 +100,7 @@ class HelmRelease(ManifestSource):
     def prepare(self) -> None:
         self._trace(0)
 
-    def plans(self, change: Change, others: Sequence[Change]) -> Iterator[EditPlan]:
+    def plans(self, change: ObjectChange, others: Sequence[ObjectChange]) -> Iterator[EditPlan]:
         values: dict[KeyPath, Any] = {}
         updates, unplaced = [], []
         warnings = [f"it was rendered without {source}" for source in self._release.unread]
@@ -137,7 +137,7 @@ class HelmRelease(ManifestSource):
                 values[key] = value
         return self._settings.write(files, values)
 
-    def _keys(self, document: Document, update: Update, others: Sequence[Change]) -> dict[KeyPath, KeyPath]:
+    def _keys(self, document: Document, update: Update, others: Sequence[ObjectChange]) -> dict[KeyPath, KeyPath]:
         """The key in the values for each of the update's paths. Raises EditError if one has no key of its own."""
         if not isinstance(update, ResourceUpdate):
             return self._keys_of_item(document, update)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from kube.pods import NO_SIZE, RESOURCES, Amounts, ResourceName, parse, show
 from podtailor.input.documents import Document
-from podtailor.write.changes import Change, DescribedUpdate, WantedSizes
+from podtailor.write.changes import DescribedUpdate, ObjectChange, WantedSizes
 from podtailor.write.key_paths import KeyPath, items_at, mapping_at, value_at
 from podtailor.write.repository import is_kind
 from podtailor.write.size_source import RunningPod
@@ -62,9 +62,9 @@ def targets(document: Document) -> Iterator[Target]:
                 yield Target(source["name"], container, not value, value or percent, at)
 
 
-def make_absolute(title: str, autoscaler: Document, pods: Sequence[RunningPod], template: Any) -> Change:
+def make_absolute(title: str, autoscaler: Document, pods: Sequence[RunningPod], template: Any) -> ObjectChange:
     """The change of each Utilization target to the AverageValue that it means for these pods."""
-    change = Change(title, autoscaler)
+    change = ObjectChange(title, autoscaler)
     for target in (target for target in targets(autoscaler) if target.is_utilization):
         subject = f"its {target.resource} target"
         try:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from podtailor.input.documents import Document
-from podtailor.write.changes import Change, Update
+from podtailor.write.changes import ObjectChange, Update
 from podtailor.write.charts import Chart
 from podtailor.write.files import EditedFiles
 from podtailor.write.key_paths import KeyPath, value_at
@@ -60,7 +60,7 @@ class InlineValues(ReleaseSettings):
         parameters = {parameter.key: parameter.path for parameter in self._release(document, files).parameters}
         within = self._values_path(document)
         paths = {parameters.get(key) or (*within, *key): value for key, value in values.items()}
-        change = Change(self.title, document, [Update(self.title, paths)])
+        change = ObjectChange(self.title, document, [Update(self.title, paths)])
         placer = Placer(self._source, documents, files)
         placer.place([change])
         if change.refusal:

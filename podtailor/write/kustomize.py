@@ -14,7 +14,7 @@ import click
 from kube.pods import RESOURCES
 from podtailor.admission.templates import CONTAINER_LISTS, workload_kind
 from podtailor.input.documents import SUFFIXES, Document, DocumentError
-from podtailor.write.changes import PARTS, Change
+from podtailor.write.changes import PARTS, ObjectChange
 from podtailor.write.charts import Charts, copy_folder
 from podtailor.write.files import Edit, EditedFiles, Place, shown
 from podtailor.write.key_paths import KeyPath, items_at, value_at, walk
@@ -74,7 +74,7 @@ class Kustomization(ManifestSource):
     def prepare(self) -> None:
         _ = self._trace
 
-    def plans(self, change: Change, others: Sequence[Change]) -> Iterator[EditPlan]:
+    def plans(self, change: ObjectChange, others: Sequence[ObjectChange]) -> Iterator[EditPlan]:
         document, values = change.document, change.values
         edits = {path: self._edit(RenderedField.of(document, path), value, others) for path, value in values.items()}
         rest = {path: values[path] for path, edit in edits.items() if not edit}
@@ -100,7 +100,7 @@ class Kustomization(ManifestSource):
         if not patch:
             raise EditError("its values are one text in a shared base, which a patch cannot edit; use valuesObject")
 
-    def _edit(self, field: RenderedField, value: Any, others: Sequence[Change]) -> Edit | None:
+    def _edit(self, field: RenderedField, value: Any, others: Sequence[ObjectChange]) -> Edit | None:
         """An edit of the value that supplies the field, or else of a `resources` block of that container alone."""
         trace = self._trace
         if (place := trace.supplies.get(field)) and not trace.conflict(field, others):

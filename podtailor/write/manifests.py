@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from podtailor.input.documents import Document, parse_documents
-from podtailor.write.changes import Change
+from podtailor.write.changes import ObjectChange
 from podtailor.write.files import EditedFiles, Place, shown
 from podtailor.write.key_paths import KeyPath, value_at
 from podtailor.write.placing import EditPlan, ManifestSource
@@ -37,7 +37,7 @@ class PlainManifests(ManifestSource):
     def delivery(self, document: Document) -> Delivery:
         return self._delivery(self._paths[document.file].parent)
 
-    def plans(self, change: Change, others: Sequence[Change]) -> Iterator[EditPlan]:
+    def plans(self, change: ObjectChange, others: Sequence[ObjectChange]) -> Iterator[EditPlan]:
         file, body = self._paths[change.document.file], change.document.body
         if file in self._foreign:
             raise EditError(f"it is a link to {shown(file)}, which others may use; name that file to edit it")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from podtailor.admission.templates import CONTAINER_LISTS
 from podtailor.input.documents import Document
-from podtailor.write.changes import Change
+from podtailor.write.changes import ObjectChange
 from podtailor.write.files import Place
 from podtailor.write.key_paths import KeyPath, dotted, scalars, value_at
 
@@ -53,7 +53,7 @@ class MarkTrace:
         """The marked fields of the same `resources` block."""
         return self._by_block[field._replace(path=field.path[:-2])]
 
-    def conflict(self, field: RenderedField, changes: Sequence[Change]) -> str:
+    def conflict(self, field: RenderedField, changes: Sequence[ObjectChange]) -> str:
         """Another field that the same place feeds, and that should not get the same value, or ""."""
         fed = self.feeds[self.supplies[field]]
         names = {other.name for other in fed} if len(fed) > 1 else ()

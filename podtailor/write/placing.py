@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from podtailor.input.documents import Document, DocumentError
 from podtailor.output.terminal import show_progress
-from podtailor.write.changes import Change, Update
+from podtailor.write.changes import ObjectChange, Update
 from podtailor.write.differences import Difference, differences
 from podtailor.write.files import Edit, EditedFiles, Place
 from podtailor.write.key_paths import KeyPath
@@ -36,7 +36,7 @@ class ManifestSource(ABC):
         """What happens to this object between our rendering and the cluster."""
 
     @abstractmethod
-    def plans(self, change: Change, others: Sequence[Change]) -> Iterator[EditPlan]:
+    def plans(self, change: ObjectChange, others: Sequence[ObjectChange]) -> Iterator[EditPlan]:
         """The ways to make the change, the best first. It may raise EditError to say why there are no more."""
 
     def prepare(self) -> None:  # noqa: B027
@@ -46,7 +46,7 @@ class ManifestSource(ABC):
         return files.edited(edits)
 
 
-_Attempt = tuple[Change, EditPlan]
+_Attempt = tuple[ObjectChange, EditPlan]
 
 
 class Placer:
@@ -58,7 +58,7 @@ class Placer:
         self._random: set[KeyPath] = set()
         self._rendered: list[Document] = []
 
-    def place(self, changes: list[Change]) -> None:
+    def place(self, changes: list[ObjectChange]) -> None:
         self._changes = [change for change in changes if change.updates]
         try:
             attempts = [attempt for change in self._changes if (attempt := self._first_attempt(change))]
@@ -67,7 +67,7 @@ class Placer:
         finally:
             show_progress("")
 
-    def _first_attempt(self, change: Change) -> _Attempt | None:
+    def _first_attempt(self, change: ObjectChange) -> _Attempt | None:
         try:
             for patch in self._source.delivery(change.document).patches:
                 if patch.may_set_sizes_of(change.document):
@@ -120,7 +120,7 @@ class Placer:
             change.warnings += plan.warnings
         return ""
 
-    def _check(self, rendered: list[Document], attempts: list[_Attempt]) -> list[tuple[Change, str]]:
+    def _check(self, rendered: list[Document], attempts: list[_Attempt]) -> list[tuple[ObjectChange, str]]:
         """Raises EditError if the objects are not as wanted. Returns what else follows from the sizes."""
         if len(rendered) != len(self._rendered):
             raise EditError("the edit would add or remove an object")

@@ -12,7 +12,7 @@ from kube.pods import RESOURCES
 from podtailor.admission.templates import template_path
 from podtailor.output.terminal import printable, warn
 from podtailor.report.model import Prices
-from podtailor.write.changes import Change, WantedSizes, plan_change
+from podtailor.write.changes import ObjectChange, WantedSizes, plan_change
 from podtailor.write.files import EditedFiles
 from podtailor.write.hpa_targets import keep_targets_reachable, make_absolute, targets
 from podtailor.write.key_paths import value_at
@@ -23,7 +23,7 @@ from podtailor.write.size_source import SizeSource
 from podtailor.write.sources import Inputs, Sources, find_sources
 from podtailor.write.workloads import FoundWorkload, Workloads
 
-_Planned = tuple[ManifestSource, Change]
+_Planned = tuple[ManifestSource, ObjectChange]
 _SEVERAL = "several environments here have this workload; name one at a time"
 
 
@@ -31,8 +31,8 @@ class WriteResult(NamedTuple):
     """`failures` name the files, folders and releases that could not be rendered."""
 
     files: EditedFiles
-    workloads: list[Change]
-    autoscalers: list[Change]
+    workloads: list[ObjectChange]
+    autoscalers: list[ObjectChange]
     failures: list[str]
     origin: str
     prices: Prices | None
@@ -76,12 +76,12 @@ def _target_changes(workloads: Workloads, sizes: SizeSource) -> Iterator[_Planne
     for autoscaler in workloads.autoscalers:
         match scaled[id(autoscaler)]:
             case [workload] if workload.exemption:
-                change = Change(autoscaler.title, autoscaler.written, skipped=workload.exemption)
+                change = ObjectChange(autoscaler.title, autoscaler.written, skipped=workload.exemption)
             case [workload]:
                 body, pods = workload.preview.source.body, sizes.running_sizes(workload.preview)
                 change = make_absolute(autoscaler.title, autoscaler.written, pods, value_at(body, template_path(body)))
             case others:
-                change = Change(autoscaler.title, autoscaler.written)
+                change = ObjectChange(autoscaler.title, autoscaler.written)
                 if any(target.is_utilization for target in targets(autoscaler.written)):
                     change.refuse(_SEVERAL if others else "its workload is not among those that could be read")
         yield autoscaler.source, change

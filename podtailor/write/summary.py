@@ -7,7 +7,7 @@ from kube.pods import RESOURCES, ResourceName, show
 from kube.quantity import MI
 from podtailor.output.terminal import counted, indented, printable
 from podtailor.report.model import Pair, Prices
-from podtailor.write.changes import Change, DescribedUpdate
+from podtailor.write.changes import DescribedUpdate, ObjectChange
 from podtailor.write.run import WriteResult
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$]")
@@ -51,11 +51,11 @@ def markdown(result: WriteResult) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _updates(change: Change) -> list[DescribedUpdate]:
+def _updates(change: ObjectChange) -> list[DescribedUpdate]:
     return [update for update in change.updates if isinstance(update, DescribedUpdate)]
 
 
-def _warnings(change: Change) -> list[str]:
+def _warnings(change: ObjectChange) -> list[str]:
     return [*change.warnings, *(warning for update in _updates(change) for warning in update.warnings)]
 
 

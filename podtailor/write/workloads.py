@@ -13,7 +13,7 @@ from podtailor.preview.inputs import add_documents
 from podtailor.preview.outcomes import WorkloadPreview, admit_all
 from podtailor.preview.unchecked import not_checked
 from podtailor.preview.variables import variable_size
-from podtailor.write.changes import Change
+from podtailor.write.changes import ObjectChange
 from podtailor.write.hpa_targets import scaled_object
 from podtailor.write.placing import ManifestSource
 from podtailor.write.sources import Sources
@@ -48,7 +48,7 @@ class Workloads:
     def __init__(self, sources: Sources, namespace: str) -> None:
         self.documents: list[Document] = []
         self.found: list[FoundWorkload] = []
-        self.unreadable: list[Change] = []
+        self.unreadable: list[ObjectChange] = []
         self.errors: list[DocumentError] = []
         self.warnings: list[str] = []
         self._autoscalers: dict[tuple[str, str, str] | None, list[Manifest]] = defaultdict(list)
@@ -73,7 +73,7 @@ class Workloads:
         return not why
 
     def _leave(self, manifest: Manifest, why: str) -> None:
-        self.unreadable.append(Change(manifest.title, manifest.written, unplaced=[why]))
+        self.unreadable.append(ObjectChange(manifest.title, manifest.written, unplaced=[why]))
 
     def _add(self, manifests: list[Manifest], namespace: str) -> None:
         by_document = {id(manifest.deployed): manifest for manifest in manifests}

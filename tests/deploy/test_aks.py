@@ -27,7 +27,7 @@ def enforce(cluster):
         if configuration["metadata"].get("annotations", {}).get(OPT_OUT) != "true":
             for hook in configuration["webhooks"]:
                 expressions = hook["namespaceSelector"].setdefault("matchExpressions", [])
-                expressions += [each for each in ADDED if each not in expressions]
+                expressions += [expression for expression in ADDED if expression not in expressions]
             cluster.patch(path, {"webhooks": configuration["webhooks"]}, fieldManager="admissionsenforcer")
 
 
@@ -75,7 +75,7 @@ def test_helm_upgrades_an_install_that_aks_has_edited(cluster, uninstall, tmp_pa
 @pytest.mark.parametrize("way", ["--server-side=false", "--server-side=true"])
 def test_the_rendered_chart_does_not_drift(cluster, way):
     """Argo CD applies the output of `helm template`, and compares it with the cluster as `kubectl diff` does."""
-    objects = [each for each in render(ZONE_HINTS) if each["kind"] != "CustomResourceDefinition"]
+    objects = [body for body in render(ZONE_HINTS) if body["kind"] != "CustomResourceDefinition"]
     manifests = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
     cluster.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}})
     cluster.kubectl("apply", way, "-f", "-", stdin=manifests)

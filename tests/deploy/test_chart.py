@@ -78,8 +78,8 @@ def target(cluster):
 
 
 def assert_accepted(cluster, objects):
-    for each in objects:
-        cluster.apply(each, dryRun="All", fieldValidation="Strict")
+    for body in objects:
+        cluster.apply(body, dryRun="All", fieldValidation="Strict")
         # A Deployment that breaks Pod Security is only warned of; a test below creates its pod.
         assert not [warning for warning in cluster.warnings if "PodSecurity" not in warning]
 
@@ -182,7 +182,7 @@ def test_under_cert_manager_the_names_join_up_and_the_watcher_has_no_part(varian
         assert certificate["dnsNames"] == [f"{service['name']}.{service['namespace']}.svc"]
     issuer = certificate["issuerRef"]
     assert ((issuer["kind"], issuer["name"]) in named) == (variant == "cert-manager")
-    granted = {name for each in objects for rule in each.get("rules", []) for name in rule["resources"]}
+    granted = {name for body in objects for rule in body.get("rules", []) for name in rule["resources"]}
     assert not granted & {"secrets", "mutatingwebhookconfigurations", "validatingwebhookconfigurations"}
     assert "--manage-certs" not in str(pod_spec(objects, "watcher"))
 

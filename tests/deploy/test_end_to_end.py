@@ -133,7 +133,7 @@ def test_zone_hints_have_the_rights_that_they_need(cluster, install, namespace, 
 
     def hinted():
         slices = cluster.items(f"/apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices")
-        return ["hints" in endpoint for each in slices for endpoint in each["endpoints"] or []]
+        return ["hints" in endpoint for part in slices for endpoint in part["endpoints"] or []]
 
     # The policy comes last, so the watcher must send the slice through the hook again.
     eventually(lambda: hinted() == [False] * 4)

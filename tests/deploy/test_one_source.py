@@ -24,11 +24,11 @@ def manifests(*flags):
 
 
 def by_name(objects):
-    return {(each["kind"], each["metadata"]["name"]): each for each in objects}
+    return {(body["kind"], body["metadata"]["name"]): body for body in objects}
 
 
 def without_crds(objects):
-    return by_name(each for each in objects if each["kind"] != "CustomResourceDefinition")
+    return by_name(body for body in objects if body["kind"] != "CustomResourceDefinition")
 
 
 def test_generated_files_are_current():

@@ -80,7 +80,7 @@ def test_the_webhook_only_reads_and_reads_no_secret(cluster, namespace):
 
 def test_the_rights_for_rebalancing_and_zone_hints_are_opt_in():
     def granted(values):
-        return {name for each in render(values) for rule in each.get("rules", []) for name in rule["resources"]}
+        return {name for body in render(values) for rule in body.get("rules", []) for name in rule["resources"]}
 
     assert granted(EVERY_FEATURE) - granted({}) >= {"poddisruptionbudgets", "csinodes", "services", "endpointslices"}
 

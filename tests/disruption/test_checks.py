@@ -5,7 +5,8 @@ from disruption.opt_out import DO_NOT_DISRUPT, PREFER_NO_EVICTION, SAFE_TO_EVICT
 from kube.pods import Pod
 from kube.records import PodRecord
 from kube.times import to_datetime
-from policies.profile import Disruption, ProfileSpec, WorkloadName
+from policies.profile import ProfileSpec, WorkloadName
+from policies.profile_actions import Disruption
 
 
 @pytest.mark.parametrize(
@@ -46,4 +47,4 @@ def test_a_replacement_is_told_from_a_sibling_of_the_same_second_whatever_our_cl
 )
 def test_opt_outs(key, value, stops):
     pod = Pod("shop", "api", {}, {key: value}, None, ())
-    assert [each for each in ("heal", "reap", "rebalance") if opt_out_annotation(pod, each) == key] == stops
+    assert [purpose for purpose in ("heal", "reap", "rebalance") if opt_out_annotation(pod, purpose) == key] == stops

@@ -111,4 +111,4 @@ def test_load(hot, pods, max_hot_percent, load):
     ],
 )
 def test_each_containers_own_capacity(given_pod, expected):
-    assert {each.containers[0]: each.millis for each in container_capacities(given_pod, {})} == expected
+    assert {capacity.containers[0]: capacity.millis for capacity in container_capacities(given_pod, {})} == expected

@@ -9,8 +9,10 @@ from kube.quantity import MI
 from kube.records import ContainerState, OomKill
 from kube.times import to_datetime
 from lab.workloads import pod
+from policies.container_profile import ContainerProfile, Floor, Kill, Resize
 from policies.fields import POLICY_ANNOTATION
-from policies.profile import ContainerProfile, Disruption, Floor, Kill, Resize, empty_profile
+from policies.profile import empty_profile
+from policies.profile_actions import Disruption
 from tests.estimators.builders import NOW, box, cache_of, policy, running
 
 API = Workload("shop", "Pod", "api")

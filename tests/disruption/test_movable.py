@@ -61,8 +61,8 @@ def one_unready():
 
 def with_budgets(*allowed):
     scenario = crowded()
-    for index, each in enumerate(allowed):
-        fields = {"spec": {"selector": {}}, "status": {"disruptionsAllowed": each}}
+    for index, disruptions in enumerate(allowed):
+        fields = {"spec": {"selector": {}}, "status": {"disruptionsAllowed": disruptions}}
         scenario.add("policy/v1", "PodDisruptionBudget", f"budget-{index}", **fields)
     return scenario
 

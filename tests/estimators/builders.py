@@ -32,8 +32,14 @@ def box(name="app", cpu=None, memory=None, **fields):
 
 def sizes(pod, resource):
     """Each container's "request/limit", init containers first."""
-    listed = [each.get("resources", {}) for each in pod["spec"].get("initContainers", []) + pod["spec"]["containers"]]
-    return ["/".join(str(each.get(side, {}).get(resource, "-")) for side in ("requests", "limits")) for each in listed]
+    listed = [
+        container.get("resources", {})
+        for container in pod["spec"].get("initContainers", []) + pod["spec"]["containers"]
+    ]
+    return [
+        "/".join(str(resources.get(side, {}).get(resource, "-")) for side in ("requests", "limits"))
+        for resources in listed
+    ]
 
 
 def thing(kind, name="test", api_version="v1", **fields):
@@ -45,7 +51,9 @@ def policy(spec=None, name="test", kind="SizingPolicy"):
 
 
 def profile(floors, name="api", kind="Pod", killed_at=NOW, **fields):
-    containers = {each: {"floor": {"size": size, "killedAt": format_time(killed_at)}} for each, size in floors.items()}
+    containers = {
+        container: {"floor": {"size": size, "killedAt": format_time(killed_at)}} for container, size in floors.items()
+    }
     spec = {"workload": {"kind": kind, "name": name}, "containers": containers, **fields}
     return thing("WorkloadProfile", profile_name(kind, name), "podtailor.io/v1alpha1", spec=spec)
 
@@ -67,10 +75,10 @@ def node(name, memory, cpu="8", labels=None, taints=()):
 def cache_of(*objects, namespace="shop"):
     cache = ClusterCache()
     stores = {store.resource.kind: store for store in cache.stores}
-    for each in objects:
-        store = stores[each["kind"]]
+    for body in objects:
+        store = stores[body["kind"]]
         home = {"namespace": namespace} if store.resource.namespaced else {}
-        store.put(msgspec.json.encode({**each, "metadata": {**home, **each["metadata"]}}))
+        store.put(msgspec.json.encode({**body, "metadata": {**home, **body["metadata"]}}))
     return cache
 
 

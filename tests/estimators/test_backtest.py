@@ -13,7 +13,7 @@ START = 1_700_000_000 // DAY * DAY
 
 
 def test_each_sample_is_scored_against_the_latest_decision_at_its_time():
-    samples = [UsageSample(*each) for each in [(0, 9, 900), (10, 1, 50), (20, 3, 150), (21, 1, 120), (DAY, 1, 100)]]
+    samples = [UsageSample(*values) for values in [(0, 9, 900), (10, 1, 50), (20, 3, 150), (21, 1, 120), (DAY, 1, 100)]]
     decisions = [Decision(5, 2, 100), Decision(DAY, 2, 400), Decision(DAY + 1, 1, 1)]
     scored = score(samples, decisions, warm_up=0)
     assert (scored.samples, scored.days, scored.overrun_days) == (4, 2, 1)

@@ -8,7 +8,8 @@ from kube.quantity import MI
 from kube.records import ContainerState, NodeEviction, OomKill
 from kube.times import DAY, to_datetime
 from lab.workloads import pod
-from policies.profile import ContainerProfile, Resize, StoredAuthorSize, empty_profile
+from policies.container_profile import ContainerProfile, Resize, StoredAuthorSize
+from policies.profile import empty_profile
 from policies.rules import Rules
 from tests.estimators.builders import NOW, box, running
 
@@ -23,7 +24,7 @@ def seen(memory="32Mi/164Mi", run=3, at=NOW, known=None, system_ooms=(), used=0,
     found = observed_kills(
         record, record.pod.containers[0], AUTHOR, profile, Rules(), NOW, system_ooms, lambda _: used * MI
     )
-    return [(each.size // MI, each.cause) for each in found]
+    return [(kill.size // MI, kill.cause) for kill in found]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from estimators.record_kills import ObservedKill, record_kill
 from estimators.usage.learning import Hour
 from kube.quantity import GI, MI
 from kube.times import HOUR
-from policies.profile import ContainerProfile
+from policies.container_profile import ContainerProfile
 from policies.rules import Rules
 
 

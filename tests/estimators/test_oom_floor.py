@@ -7,7 +7,7 @@ from estimators.record_kills import KILLS_KEPT, ObservedKill, record_kill
 from kube.quantity import GI, MI, to_bytes
 from kube.times import DAY, to_datetime
 from lab.workloads import pod
-from policies.profile import ContainerProfile, KillCause
+from policies.container_profile import ContainerProfile, KillCause
 from policies.rules import Rules
 from tests.estimators.builders import NOW, admit, box, cache_of, node, policy, profile, quota, resize, sizes, thing
 

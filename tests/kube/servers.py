@@ -64,7 +64,7 @@ class FakeApiServer(BaseHTTPRequestHandler):
         call = {"port": self.server.port, "path": self.path.partition("?")[0]}
         for name in {header.lower() for header in self.headers}:
             if name.startswith(("authorization", "impersonate-")):
-                call[name] = [each.encode("latin-1").decode() for each in self.headers.get_all(name)]
+                call[name] = [value.encode("latin-1").decode() for value in self.headers.get_all(name)]
         if isinstance(self.connection, ssl.SSLSocket):
             peer = self.connection.getpeercert()
             call |= {"certificate": peer and peer["subject"][0][0][1], "sni": getattr(self.connection, "sni", None)}
@@ -93,7 +93,7 @@ class Tunnel(socketserver.StreamRequestHandler):
             self.wfile.write(b"\x05\x00\x00\x01" + bytes(6))
         else:
             host, port = self.rfile.readline().decode().split()[1].split(":")
-            lines = [each.decode().strip().split(": ", 1) for each in itertools.takewhile(bytes.strip, self.rfile)]
+            lines = [line.decode().strip().split(": ", 1) for line in itertools.takewhile(bytes.strip, self.rfile)]
             login = {name.lower(): value for name, value in lines}.get("proxy-authorization")
             self.server.calls.append({"proxy": "http", "host": host, "login": login})
             self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")

@@ -13,7 +13,8 @@ from kube.owners import Workload
 from lab.waiting import eventually
 from podtailor.processes.registration import prepare
 from policies.kinds import SIZING
-from policies.profile import PROFILES, Hold, read_profile
+from policies.profile import PROFILES, read_profile
+from policies.profile_actions import Hold
 from policies.profile_salvage import ProfileStore
 from tests.podtailor.running import run
 from watcher.actions.profile_writer import ProfileWriter
@@ -51,7 +52,7 @@ def test_a_deep_profile_fails_neither_its_page_nor_the_watch(api, namespace, cre
     watch = Watch(api, store, namespace=namespace).start()
     eventually(watch.synced.is_set)
     create("watched", later="DEEP"), create("zz")
-    eventually(lambda: [each.workload.name for each in store] == ["a", "z", "zz"])
+    eventually(lambda: [profile.workload.name for profile in store] == ["a", "z", "zz"])
     watch.stop()
     assert skipped() - before == 2
     assert f"{namespace}/deployment-listed: it is nested" in caplog.text

@@ -34,9 +34,9 @@ def servers(tmp_path_factory):
     running |= {"plain": Recorder(FakeApiServer, calls), "proxy": Recorder(Tunnel, calls)}
     running["tls_proxy"] = Recorder(Tunnel, calls, server_tls(folder))
     running["proxy"].upstreams = running["tls_proxy"].upstreams = [running["dev"].port]
-    yield SimpleNamespace(folder=folder, calls=calls, ports={name: each.port for name, each in running.items()})
-    for each in running.values():
-        each.shutdown(), each.server_close()
+    yield SimpleNamespace(folder=folder, calls=calls, ports={name: server.port for name, server in running.items()})
+    for server in running.values():
+        server.shutdown(), server.server_close()
 
 
 class Home:
@@ -45,7 +45,9 @@ class Home:
     def __init__(self, servers, folder, monkeypatch):
         self.servers, self.folder, self._monkeypatch = servers, folder, monkeypatch
         self._kubectl = binary("kubectl")  # It is cached under the real HOME.
-        for name in [each for each in os.environ if each.upper().endswith("_PROXY") or each.startswith("KUBE")]:
+        for name in [
+            variable for variable in os.environ if variable.upper().endswith("_PROXY") or variable.startswith("KUBE")
+        ]:
             monkeypatch.delenv(name)
         monkeypatch.chdir(folder)
         self.set(HOME=str(folder), KUBECONFIG="kube/config")

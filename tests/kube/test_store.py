@@ -15,7 +15,7 @@ def labelled(name, count, namespace="shop"):
 
 @pytest.fixture
 def store():
-    return Store(PODS, Object, lambda each: each.metadata.labels)
+    return Store(PODS, Object, lambda body: body.metadata.labels)
 
 
 def refusal(store, body):
@@ -43,7 +43,7 @@ def test_a_bad_object_is_named_and_its_earlier_state_goes(store, body, reason):
 
 
 def test_any_failure_in_reading_names_the_object():
-    assert refusal(Store(PODS, Object, lambda each: 1 / 0), labelled("a", 1)) == (("shop", "a"), SkipReason.MALFORMED)
+    assert refusal(Store(PODS, Object, lambda body: 1 / 0), labelled("a", 1)) == (("shop", "a"), SkipReason.MALFORMED)
 
 
 def test_a_huge_field_that_is_not_kept_costs_nothing(store):

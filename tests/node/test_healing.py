@@ -123,7 +123,7 @@ def test_a_leak_stops_at_the_ceiling_with_no_more_evictions(cluster, namespace):
 
     soon(says_leak, "a warning that it looks like a leak")
     [pod] = soon(
-        lambda: [other_pod for other_pod in cluster.pods(namespace) if limit_in_force(other_pod) == "200Mi"],
+        lambda: [pod for pod in cluster.pods(namespace) if limit_in_force(pod) == "200Mi"],
         "the ceiling",
     )
     restarts = app_status(pod)["restartCount"]

@@ -36,7 +36,7 @@ def start_servers(cluster, namespace, zones):
 
     def addresses():
         found = [pod["status"]["podIP"] for pod in cluster.pods(namespace)]
-        return [answer(each) for each in found] == found and found
+        return [answer(request) for request in found] == found and found
 
     return eventually(addresses, "the servers", timeout=300, interval=1, ignoring=(KeyError, OSError))
 

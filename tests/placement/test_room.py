@@ -68,4 +68,4 @@ def test_a_pod_is_kept_out_until_the_one_in_its_way_leaves(neighbour, pod, reaso
 def test_a_bound_volume_keeps_a_pod_in_its_zone():
     scenario = Scenario().node("a", labels={ZONE: "x"}).node("b", labels={ZONE: "y"}).volume("data", zone="y")
     pod = new_pod(volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}])
-    assert [each.node for each in rooms_of(scenario)[0].for_new_pod(pod)] == ["b"]
+    assert [room.node for room in rooms_of(scenario)[0].for_new_pod(pod)] == ["b"]

@@ -4,7 +4,9 @@ import pytest
 from kube.times import DAY, MINUTE, to_datetime
 from planning.expiry import last_used, without_expired
 from planning.surplus_profiles import surplus_profiles
-from policies.profile import ContainerProfile, Disruption, Floor, Kill, ProfileSpec, WorkloadName
+from policies.container_profile import ContainerProfile, Floor, Kill
+from policies.profile import ProfileSpec, WorkloadName
+from policies.profile_actions import Disruption
 from state.pods import PodIndex
 from tests.estimators.builders import NOW, cache_of, profile, thing
 from tests.state.batch_pods import batch_pod
@@ -36,7 +38,9 @@ def test_each_part_is_whole_until_it_expires_and_then_leaves_nothing(stored, las
 
 def test_a_profile_was_last_used_at_its_latest_record():
     later = Disruption(to_datetime(NOW + 5), "reap", "api-0", "uid")
-    assert [last_used(each) for each in (spec(), spec(ContainerProfile(kills=(KILL,)), disruptions=(later,)))] == [
+    assert [
+        last_used(profile) for profile in (spec(), spec(ContainerProfile(kills=(KILL,)), disruptions=(later,)))
+    ] == [
         0,
         NOW + 5,
     ]

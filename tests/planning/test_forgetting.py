@@ -7,7 +7,9 @@ from kube.quantity import GI, MI
 from kube.records import ContainerState, OomKill, PodRecord
 from kube.times import HOUR, to_datetime
 from planning.forgetting import forget
-from policies.profile import ContainerProfile, Disruption, Hold, ProfileSpec, WorkloadName
+from policies.container_profile import ContainerProfile
+from policies.profile import ProfileSpec, WorkloadName
+from policies.profile_actions import Disruption, Hold
 from policies.rules import Rules
 from policies.usage import Usage
 

@@ -13,7 +13,8 @@ from kube.quantity import MI
 from kube.times import to_datetime
 from lab.workloads import pod
 from planning.plan import plan
-from policies.profile import Change, ProfileSpec
+from policies.profile import ProfileSpec
+from policies.profile_actions import Change
 from policies.profile_edits import edited
 from tests.estimators.builders import REQUEST_AT_FLOOR, box, cache_of, policy, read, thing
 

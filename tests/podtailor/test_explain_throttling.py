@@ -3,7 +3,7 @@ import pytest
 from kube.pods import Amounts, Size
 from kube.times import DAY, to_datetime
 from podtailor.explain.containers import explain_container
-from policies.profile import ContainerProfile
+from policies.container_profile import ContainerProfile
 from policies.rules import Rules
 from policies.throttling import Throttling
 

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from kube.owners import Workload
 from kube.unreadable import UnreadableError
-from policies.profile import ContainerProfile, read_for_admission, read_profile
+from policies.container_profile import ContainerProfile
+from policies.profile import read_for_admission, read_profile
 from policies.profile_edits import edited, holds_unknown
 from policies.profile_salvage import MAX_UNREADABLE, ProfileStore, salvage
 

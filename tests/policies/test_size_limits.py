@@ -27,7 +27,7 @@ def selector(count, value="team-{}"):
 def test_every_kind_has_the_limits(kind, count, fault):
     faults = POLICY_KINDS[kind].read(PolicyObject(spec={SELECTORS[kind]: selector(count)})).faults
 
-    assert [fault in other_fault for other_fault in faults if "too many" in other_fault] == ([True] if fault else [])
+    assert [fault in found for found in faults if "too many" in found] == ([True] if fault else [])
 
 
 def test_thousands_of_faults_make_a_short_refusal():

@@ -82,11 +82,11 @@ def annotations(install):
 
     def hinted_slices():
         slices = cluster.items(f"/apis/discovery.k8s.io/v1/namespaces/{NAMESPACE}/endpointslices")
-        return [each for each in slices if any("hints" in endpoint for endpoint in each["endpoints"] or ())]
+        return [part for part in slices if any("hints" in endpoint for endpoint in part["endpoints"] or ())]
 
-    for each in eventually(hinted_slices, "the label podtailor.io/zone-policy to bring hints"):
+    for part in eventually(hinted_slices, "the label podtailor.io/zone-policy to bring hints"):
         yield "Service label podtailor.io/zone-policy"
-        yield from (f"EndpointSlice annotation {key}" for key in each["metadata"]["annotations"] if "podtailor" in key)
+        yield from (f"EndpointSlice annotation {key}" for key in part["metadata"]["annotations"] if "podtailor" in key)
 
 
 def routes(install):

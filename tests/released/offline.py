@@ -24,12 +24,12 @@ PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
 def key_paths(value, path=""):
     """Yields the path of every key in a JSON value, such as `.pods[].names`."""
     if isinstance(value, list):
-        for each in value:
-            yield from key_paths(each, f"{path}[]")
+        for item in value:
+            yield from key_paths(item, f"{path}[]")
     elif isinstance(value, dict):
-        for key, each in value.items():
+        for key, item in value.items():
             yield f"{path}.{key}"
-            yield from key_paths(each, f"{path}.{key}")
+            yield from key_paths(item, f"{path}.{key}")
 
 
 def schema_paths(schema, root, path=""):
@@ -38,9 +38,9 @@ def schema_paths(schema, root, path=""):
         _, section, name = schema["$ref"].split("/")
         yield from schema_paths(root[section][name], root, path)
     yield from (f"{path}={value}" for value in schema.get("enum", ()))
-    for name, each in schema.get("properties", {}).items():
+    for name, field in schema.get("properties", {}).items():
         yield f"{path}.{name}"
-        yield from schema_paths(each, root, f"{path}.{name}")
+        yield from schema_paths(field, root, f"{path}.{name}")
     for key, step in (("items", "[]"), ("additionalProperties", ".*")):
         if isinstance(schema.get(key), dict):
             yield from schema_paths(schema[key], root, path + step)
@@ -66,9 +66,9 @@ def commands():
 
 
 def resource_fields():
-    for spec in (each["spec"] for each in render({}) if each["kind"] == "CustomResourceDefinition"):
+    for spec in (body["spec"] for body in render({}) if body["kind"] == "CustomResourceDefinition"):
         names = spec["names"]
-        for version in (other_version for other_version in spec["versions"] if other_version["served"]):
+        for version in (version for version in spec["versions"] if version["served"]):
             kind = f"{spec['group']}/{version['name']} {names['kind']}"
             aliases = [names["plural"], *names.get("shortNames", ()), *names.get("categories", ())]
             yield from (f"{kind} {spec['scope']} {alias}" for alias in aliases)

@@ -20,7 +20,7 @@ def workloads(pod, *objects):
     cache = cache_of(*objects)
     pods = PodIndex(cache)
     pods.store.put(msgspec.json.encode(pod))
-    return {str(each) for each in (cache.workload(read(pod)), *pods.workloads())}
+    return {str(workload) for workload in (cache.workload(read(pod)), *pods.workloads())}
 
 
 @pytest.mark.parametrize(

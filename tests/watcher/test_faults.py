@@ -57,7 +57,7 @@ def test_a_profile_that_cannot_be_written_does_not_stop_upkeep(scene, monkeypatc
 
     monkeypatch.setattr(scene.watcher.profiles, "update", refuse)
     drain(scene.watcher.expiry, scene.clock)
-    assert {each.name for each in asked if each.namespace == scene.namespace} == {"a", "b"}
+    assert {workload.name for workload in asked if workload.namespace == scene.namespace} == {"a", "b"}
 
 
 @pytest.mark.parametrize("nonsense", NONSENSE, ids=range(len(NONSENSE)))

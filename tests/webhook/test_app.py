@@ -23,7 +23,8 @@ def hooks():
 
 
 def call(hooks, path, body=b"", method="POST", not_ready=""):
-    return create_app(hooks, lambda: not_ready).respond(method, path, body, may_wait=True)[:2]
+    reply = create_app(hooks, lambda: not_ready).respond(method, path, body, may_wait=True)
+    return reply.status, reply.body
 
 
 def review(subject, **request):

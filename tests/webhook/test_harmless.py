@@ -42,13 +42,15 @@ def surround(cluster, namespace, dice):
         except RestError as error:
             if error.status != 422:
                 raise
-    quotas = [cluster.path(each) for each in stored if each["kind"] == "ResourceQuota"]
+    quotas = [cluster.path(body) for body in stored if body["kind"] == "ResourceQuota"]
     eventually(lambda: all(cluster.get(path)["status"].get("used") for path in quotas), "the quota's status")
     return stored
 
 
 def resources(pod):
-    return [each.get("resources") for each in (*pod["spec"].get("initContainers", []), *pod["spec"]["containers"])]
+    return [
+        container.get("resources") for container in (*pod["spec"].get("initContainers", []), *pod["spec"]["containers"])
+    ]
 
 
 def test_no_pod_is_refused_because_of_us(cluster, hooked):
@@ -74,9 +76,9 @@ def test_no_pod_is_refused_because_of_us(cluster, hooked):
                 again = {**once, "metadata": {"name": "api", "annotations": once["metadata"].get("annotations")}}
                 assert resources(cluster.create(again, namespace, dryRun="All")) == resources(once)
             except (RestError, AssertionError) as error:
-                pytest.fail(f"seed {seed}: {error}\n" + json.dumps([each["spec"] for each in (given, *stored)]))
+                pytest.fail(f"seed {seed}: {error}\n" + json.dumps([body["spec"] for body in (given, *stored)]))
             accepted, patched = accepted + 1, patched + (resources(once) != resources(without))
-        for each in stored:
-            cluster.delete(each)
+        for body in stored:
+            cluster.delete(body)
     print(f"{accepted} pods accepted, {patched} of them patched")
     assert patched > SEEDS * 2

@@ -9,7 +9,8 @@ from kube.client.events import Event, Events
 from kube.objects import Reference
 from kube.owners import Workload
 from kube.times import Clock, to_datetime
-from policies.profile import PROFILES, Hold, ProfileSpec, Purpose, profile_name
+from policies.profile import PROFILES, ProfileSpec, profile_name
+from policies.profile_actions import Hold, Purpose
 from state.pods import PodIndex
 from watcher import metrics
 from watcher.actions.profile_writer import ProfileWriter

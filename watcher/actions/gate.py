@@ -17,7 +17,8 @@ from kube.records import PodRecord
 from kube.resources import PODS
 from kube.times import Clock, to_datetime
 from placement.room import FreeRoom
-from policies.profile import Disruption, DisruptionOutcome, ProfileSpec, Purpose
+from policies.profile import ProfileSpec
+from policies.profile_actions import Disruption, DisruptionOutcome, Purpose
 from policies.reasons import EventReason, HoldReason
 from state.cache import ClusterCache
 from state.pods import PodIndex

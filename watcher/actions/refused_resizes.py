@@ -28,7 +28,7 @@ class RefusedResizes:
         return {kind: refusal._replace(retry_in=until - now) for kind, (refusal, until) in entries if now < until}
 
     def add(self, uid: str, kinds: Iterable[ResizeKind], refusal: Refusal) -> None:
-        for gone in [each for each in self._by_uid.copy() if not self.of(each)]:
+        for gone in [uid for uid in self._by_uid.copy() if not self.of(uid)]:
             self._by_uid.pop(gone, None)
         entries = dict.fromkeys(kinds, (refusal, self._clock() + refusal.retry_in))
         self._by_uid.setdefault(uid, _Refused(until=entries)).until.update(entries)

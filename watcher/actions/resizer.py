@@ -21,7 +21,9 @@ from kube.resize import describe_resize, resize_patch, restarts_container
 from kube.resources import PODS
 from kube.times import HOUR, MINUTE, Clock, to_datetime
 from planning.outcomes import RESIZED
-from policies.profile import CHANGES_KEPT, Change, ChangeOutcome, ProfileSpec, Purpose, Resize
+from policies.container_profile import Resize
+from policies.profile import CHANGES_KEPT, ProfileSpec
+from policies.profile_actions import Change, ChangeOutcome, Purpose
 from policies.reasons import EventReason, HoldReason
 from state.author_size import with_author_sizes
 from state.cache import ClusterCache
@@ -205,6 +207,6 @@ def _with_untrusted_resize(
         is_retry = container.name in retry_bounds(record, profile)
         noted = replace(resize, run=state.restarts, before=earlier.before if earlier else format_memory(limit))
         noted = replace(noted, retried=bool(earlier and (earlier.retried or is_retry)))
-        others = tuple(other_resize for other_resize in known.resizes if other_resize is not earlier)
+        others = tuple(resize for resize in known.resizes if resize is not earlier)
         profile = profile.with_container(container.name, replace(known, resizes=(*others, noted)))
     return profile

@@ -17,7 +17,8 @@ from kube.times import MINUTE, Clock, format_time, to_datetime, to_seconds
 from planning.heals import FOR_ALL_PODS, JUDGE_EVERY
 from planning.shortages import LOOK_AGAIN
 from planning.steps import CapStep, EvictStep, GrantStep, HoldStep, Plan, PlanStep, ResizeStep
-from policies.profile import Change, ChangeOutcome, ProfileSpec, Purpose
+from policies.profile import ProfileSpec
+from policies.profile_actions import Change, ChangeOutcome, Purpose
 from policies.reasons import HoldReason
 from watcher.actions.events import EventRecorder
 from watcher.actions.gate import Gate

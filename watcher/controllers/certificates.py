@@ -72,11 +72,7 @@ class CertificateController(Reconciler[str]):
             # Read before the Secret, so that a bundle from a newer Secret is never overwritten with an older one.
             configurations = self._read_configurations()
             bundle = self._renew(
-                [
-                    hook
-                    for other_configuration in configurations.values()
-                    for hook in self._our_hooks(other_configuration)
-                ]
+                [hook for configuration in configurations.values() for hook in self._our_hooks(configuration)]
             )
             for path, configuration in configurations.items():
                 self._publish(path, configuration, bundle)

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from kube.owners import Workload
 from kube.quantity import to_bytes
 from kube.records import PodRecord
-from policies.profile import ContainerProfile, ProfileSpec, WorkloadName, summarise
+from policies.container_profile import ContainerProfile
+from policies.profile import ProfileSpec, WorkloadName, summarise
 from state.cache import ClusterCache
 from state.owners import better_name_than_owner, workload_of
 from state.pods import PodIndex

@@ -56,10 +56,6 @@ class WorkloadController(Reconciler[Workload]):
         views.sandbox_failures.listeners.append(self._sandbox_failed)
         views.create_failures.listeners.append(self._create_failed)
 
-    def kills_are_waiting(self, namespace: str) -> bool:
-        """Whether more of this namespace's workloads have new kills than there are workers to store them."""
-        return self._queue.count_urgent(namespace) >= self.workers
-
     def resync(self) -> Iterable[Workload]:
         lacking = (own for name in self._cache.quotas.namespaces() for own, _ in self._views.lacking_pods(name))
         profiles = (profile.workload for profile in self._cache.profiles)
@@ -72,6 +68,8 @@ class WorkloadController(Reconciler[Workload]):
             return CALM
         with self._departures:
             departed = list(self._departed.get(workload, ()))
+        if not (has_kills or departed or self._needs_a_plan(workload)):
+            return None
         namespace, view = self._cache.namespaces.get("", workload.namespace), self._views.of(workload, departed)
         if namespace.deleting if namespace else not view.members:
             self._drop_departed(workload, departed)  # Nothing can be stored there any more.
@@ -79,15 +77,30 @@ class WorkloadController(Reconciler[Workload]):
             return None
         view = self._store_outcomes(view)
         self._drop_departed(workload, departed)
-        if in_storm or self.kills_are_waiting(workload.namespace):
-            return CALM if in_storm else 0  # Healing waits until the other kills are stored.
-        if view.profile.is_empty and not view.observed.lacking_pods and not any(map(_needs_care, view.records)):
-            self._keep_waiting(view, None)
-            return None
+        if in_storm:
+            return CALM  # Healing waits until the other kills are stored.
         view = self._steps.settle(view)
         planned = plan(view, self._views.settings.limits)
         self._keep_waiting(view, planned)
         return self._steps.carry_out(view, planned)
+
+    def _needs_a_plan(self, workload: Workload) -> bool:
+        """False for most workloads: their pods are as written and well, and their profiles hold only measurements."""
+        views, namespace = self._views, workload.namespace
+        if self._is_being_sized(workload) or workload in views.wanting_room_since:
+            return True
+        has_profile = self._profiles.find(workload) is not None
+        for record in self._pods.of(workload):
+            if _needs_care(record) or views.signals.cgroups.child_kills(record):
+                return True
+            if has_profile and self._follows_usage(workload, record):
+                return True
+        return views.create_failures.has_any(namespace) or workload in dict(views.lacking_pods(namespace))
+
+    def _follows_usage(self, workload: Workload, record: PodRecord) -> bool:
+        if policy := self._cache.policy_for(record.pod):
+            return any(policy.rules(workload, container.name).usage_resources for container in record.pod.containers)
+        return False
 
     def _store_outcomes(self, view: WorkloadView) -> WorkloadView:
         before, after = self._profiles.update(view.workload, lambda stored: with_outcomes(view.with_profile(stored)))
@@ -144,12 +157,14 @@ class WorkloadController(Reconciler[Workload]):
         if profile is None:
             return False
         spec = profile.spec
-        return bool(
-            spec.holds
-            or spec.disruptions
-            or workload in self._views.latest
-            or any(known.floor or (known.throttling and known.throttling.raised) for known in spec.containers.values())
-        )
+        if spec.holds or spec.disruptions or spec.request_cap or spec.quota_grant or workload in self._views.latest:
+            return True
+        for known in spec.containers.values():
+            if known.floor or known.authors or known.resizes or known.heap_resizes:
+                return True
+            if known.throttling and known.throttling.raised:
+                return True
+        return False
 
     def _count_if_unsized(self, workload: Workload, record: PodRecord) -> None:
         now = self._views.clock()

@@ -24,7 +24,7 @@ class Backoff(Generic[K]):
         now = self._clock()
         if now > self._swept_at + self._longest:
             self._swept_at = now
-            self._failures = {each: at for each, at in self._failures.copy().items() if at[1] > now - self._longest}
+            self._failures = {other: at for other, at in self._failures.copy().items() if at[1] > now - self._longest}
         count = self._failures.get(key, (0, 0))[0] + 1
         wait = doubling(self._first, count, self._longest)
         self._failures[key] = (count, now + wait)

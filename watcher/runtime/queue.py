@@ -65,10 +65,6 @@ class WorkQueue(Generic[K]):
                 self._make_due(key, self._due.pop(key))
                 self._changed.notify()
 
-    def count_urgent(self, group: Hashable) -> int:
-        with self._changed:
-            return len(self._lanes[group][True]) if group in self._lanes else 0
-
     def clear(self) -> None:
         with self._changed:
             self._later, self._heap, self._due, self._lanes = {}, [], {}, {}

@@ -15,7 +15,7 @@ from kube.quantity import GI
 from kube.times import DAY, to_datetime
 from lab.profiles import measured
 from lab.workloads import pod
-from policies.profile import ContainerProfile
+from policies.container_profile import ContainerProfile
 from policies.rules import Rules
 from tests.estimators.builders import NOW, box, read
 
@@ -75,7 +75,7 @@ class Fleet:
 
     def _input(self, container, running):
         guaranteed = qos_class([container.size]) == "Guaranteed"
-        return SizingInput(container, container.size, self.rules, self.known, self.now, guaranteed, running)
+        return SizingInput(container, container.size, self.rules, self.known, self.now, guaranteed, running=running)
 
     def _replica(self, size, created):
         self.made += 1

@@ -11,7 +11,7 @@ from estimators.usage.review import review
 from kube.pods import Amounts, Container, Size
 from kube.quantity import GI, MI
 from kube.times import DAY, HOUR
-from policies.profile import ContainerProfile
+from policies.container_profile import ContainerProfile
 from policies.rules import Rules
 from state.autoscalers import AutoscaledResource
 

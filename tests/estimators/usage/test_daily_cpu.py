@@ -9,7 +9,7 @@ from estimators.usage.learning import learn, stored_millis
 from kube.pods import Amounts, Container, Size
 from kube.quantity import GI, MI
 from kube.times import DAY, HOUR, to_datetime
-from policies.profile import ContainerProfile
+from policies.container_profile import ContainerProfile
 from policies.rules import Rules
 from policies.sizing import Mode
 from policies.usage import CpuSchedule, Usage
@@ -28,7 +28,7 @@ def learnt(hours, cores=office_hours):
 
 
 def schedule(usage):
-    return [stored_millis(each) for each in usage.cpu_schedule.requests]
+    return [stored_millis(request) for request in usage.cpu_schedule.requests]
 
 
 @pytest.mark.parametrize(

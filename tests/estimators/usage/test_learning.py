@@ -63,7 +63,9 @@ def test_a_peak_is_forgotten_after_five_weeks():
 def test_each_headroom_setting_doubles_the_margin_of_the_one_before():
     rng = random.Random(1)
     trace = samples(72, lambda hour: rng.uniform(850, 1000))
-    lean, balanced, safe = (stored_bytes(learn(None, trace, headroom=each).memory) / MI for each in UsageHeadroom)
+    lean, balanced, safe = (
+        stored_bytes(learn(None, trace, headroom=headroom).memory) / MI for headroom in UsageHeadroom
+    )
     assert lean > 1000
     assert (balanced - 1000, safe - 1000) == pytest.approx((2 * (lean - 1000), 4 * (lean - 1000)), rel=0.05)
 

@@ -11,7 +11,7 @@ from kube.pods import Amounts, Container, Size, parse, qos_class
 from kube.quantity import GI, MI
 from kube.runtimes import FlagEffect, MemoryFlag, Runtime, RuntimeSettings
 from kube.times import DAY, to_datetime
-from policies.profile import ContainerProfile, Floor
+from policies.container_profile import ContainerProfile, Floor
 from policies.rules import Rules
 from policies.sizing import OomRequest, UsageLimits
 from policies.usage import Growth, LimitCut, ReductionHold, Requests, Usage
@@ -42,7 +42,7 @@ def app(cpu="-/-", memory="-/-", usage=None, floor=None, in_place=False, heap=No
     container = Container("app", size, restarts_on_resize=restarts, runtime=runtime)
     rules = Rules(**{"usage_resources": BOTH, "usage_limits": UsageLimits.FOLLOW, **rules})
     return SizingInput(
-        container, size, rules, known, NOW, qos_class([size]) == "Guaranteed", size if in_place else None
+        container, size, rules, known, NOW, qos_class([size]) == "Guaranteed", running=size if in_place else None
     )
 
 
@@ -202,8 +202,8 @@ def test_any_size_is_valid_and_a_second_pass_changes_nothing():
     for _ in range(2000):
         given = random_app(rng)
         size = propose(given).size
-        for each in (size.cpu, size.memory):
-            assert each.limit is None or each.request <= each.limit, given
+        for amounts in (size.cpu, size.memory):
+            assert amounts.limit is None or amounts.request <= amounts.limit, given
         if given.guaranteed:
             assert qos_class([size]) == "Guaranteed", given
         elif given.author.memory.limit:

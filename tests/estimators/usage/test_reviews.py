@@ -7,7 +7,7 @@ from estimators.usage.observed import NearLimit, ObservedContainer, Replica
 from kube.pods import Amounts, Container, Size
 from kube.quantity import GI, MI, to_bytes
 from kube.times import DAY, HOUR, to_datetime
-from policies.profile import ContainerProfile, Floor
+from policies.container_profile import ContainerProfile, Floor
 from policies.rules import Rules
 from policies.usage import Growth, Usage
 

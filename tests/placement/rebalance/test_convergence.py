@@ -40,10 +40,10 @@ def overfull(cluster):
 
 @pytest.mark.parametrize("name", POLICIES)
 def test_200_random_clusters_come_to_rest(name):
-    specs, total = [spec(each) for each in POLICIES[name]], 0
+    specs, total = [spec(policy) for policy in POLICIES[name]], 0
     for seed in range(200):
         cluster, rng, seen = read(lopsided(seed)), random.Random(seed), set()
-        while moves := [move for each in specs for move in plan(cluster, each, others=specs, limit=1).moves]:
+        while moves := [move for one_spec in specs for move in plan(cluster, one_spec, others=specs, limit=1).moves]:
             move = rng.choice(moves)
             assert move.pod.node not in move.destinations
             cluster = moved(cluster, move, rng.choice(move.destinations))

@@ -53,7 +53,7 @@ def nodes_that_take(cluster, namespace, template):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_pod_fits_on_exactly_the_nodes_that_the_model_says(cluster, seed):
     scenario = lopsided(seed, f"fits-{seed}")
-    templates = {each["metadata"]["name"]: each["spec"]["template"] for each in scenario.of_kind("ReplicaSet")}
+    templates = {body["metadata"]["name"]: body["spec"]["template"] for body in scenario.of_kind("ReplicaSet")}
     with scenario.built(cluster):
         filled = FilledCaches(live(cluster))
         snapshot, room = Snapshot(filled.inputs.cluster(now=0)), filled.room

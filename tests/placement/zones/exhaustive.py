@@ -12,10 +12,10 @@ def route(weights, endpoints):
     in_zone = Fraction(0)
     for zone, weight in weights.items():
         targets = [index for index in everyone if honoured and zone in endpoints[index][1]] or everyone
-        each = Fraction(weight, sum(weights.values()) * len(targets))
+        per_endpoint = Fraction(weight, sum(weights.values()) * len(targets))
         for index in targets:
-            loads[index] += each
-            in_zone += each * (endpoints[index][0] == zone)
+            loads[index] += per_endpoint
+            in_zone += per_endpoint * (endpoints[index][0] == zone)
     return in_zone, max(loads) * len(endpoints) - 1
 
 
@@ -35,8 +35,10 @@ def best_in_zone(weights, per_zone, bound):
     for choice in product(*(hintings(per_zone.get(zone, 0)) for zone in zones)):
         named = [sum(column) for column in zip(*(counts for _, counts in choice), strict=True)]
         if all(named):
-            each = [share / count for share, count in zip(shares, named, strict=True)]
-            in_zone = sum(each[index] * choice[index][1][index] for index in indexes)
-            if in_zone > best and all(sum(each[i] for i in hints) <= limit for used, _ in choice for hints in used):
+            per_endpoint = [share / count for share, count in zip(shares, named, strict=True)]
+            in_zone = sum(per_endpoint[index] * choice[index][1][index] for index in indexes)
+            if in_zone > best and all(
+                sum(per_endpoint[i] for i in hints) <= limit for used, _ in choice for hints in used
+            ):
                 best = in_zone
     return best

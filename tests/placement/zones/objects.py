@@ -52,14 +52,14 @@ def endpoint_slice(endpoints, name="web-1", family="IPv4", port="http", manager=
         "metadata": {"name": name, "namespace": "shop", "labels": labels},
         "addressType": family,
         "ports": [{"name": port, "port": 80}],
-        "endpoints": [endpoint(each) if isinstance(each, str) else each for each in endpoints],
+        "endpoints": [endpoint(given) if isinstance(given, str) else given for given in endpoints],
     }
 
 
 def put(cache, *objects):
     stores = {store.resource.kind: store for store in (cache.nodes, cache.policies, cache.services, cache.slices)}
-    for each in objects:
-        stores[each["kind"]].put(json.dumps(each).encode())
+    for body in objects:
+        stores[body["kind"]].put(json.dumps(body).encode())
 
 
 def zone_cache(*objects, zones="abc", exemption=""):

@@ -10,19 +10,22 @@ from tests.placement.zones.objects import endpoint, endpoint_slice, node, put, s
 
 
 def admitted(cache, incoming, stored=None):
-    new, old = (each and cache.slices.read(json.dumps(each).encode())[1] for each in (incoming, stored))
+    new, old = (body and cache.slices.read(json.dumps(body).encode())[1] for body in (incoming, stored))
     return jsonpatch.apply_patch(incoming, admit(cache, new, old))
 
 
 def hints(part):
-    return ["".join(zone["name"] for zone in each.get("hints", {}).get("forZones", ())) for each in part["endpoints"]]
+    return [
+        "".join(zone["name"] for zone in endpoint.get("hints", {}).get("forZones", ()))
+        for endpoint in part["endpoints"]
+    ]
 
 
 def stripped(part):
     """As the controller sends it."""
     part = copy.deepcopy(part)
-    for each in part["endpoints"]:
-        each.pop("hints", None)
+    for hinted in part["endpoints"]:
+        hinted.pop("hints", None)
     return part
 
 

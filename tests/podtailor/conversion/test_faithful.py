@@ -197,7 +197,7 @@ def test_each_container_gets_its_own_policys_rules_and_no_others(seed):
         vpa(
             name,
             pick(["Off", "Initial", "InPlace", "Recreate"]),
-            *({"containerName": each} | pick(options) for each in ("*", "app", "log")),
+            *({"containerName": name} | pick(options) for name in ("*", "app", "log")),
             startupBoost=pick([None, BOOST]),
         )
         for name in ("api", "web", "db")

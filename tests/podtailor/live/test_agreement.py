@@ -115,7 +115,9 @@ def test_they_agree(cluster, kubelet, namespace, tmp_path, seed):
             assert {sized.container.name: sized.size for sized in running.containers} == by_hook[name]
             for container, size in plan_restore(view, member).sizes.items():
                 for resource in RESOURCES:
-                    author, given = (each[name][container].of(resource).request or 0 for each in (as_written, by_hook))
+                    author, given = (
+                        sizes[name][container].of(resource).request or 0 for sizes in (as_written, by_hook)
+                    )
                     assert min(author, given) <= (size.of(resource).request or 0) <= max(author, given)
 
 

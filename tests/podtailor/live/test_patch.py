@@ -69,4 +69,4 @@ def test_a_workload_ref_is_patched_where_its_template_is(apply, namespace, tmp_p
     apply(source, rollout("api", workloadRef=reference), policy({"overrides": [override]}))
     patch = run("explain", "rollout/api", "-n", namespace, "--patch").stdout
     sized = APP | {"resources": APP["resources"] | {"limits": {"cpu": "200m"}}}
-    assert sorted(kustomized(tmp_path, source, patch), key=lambda each: each["name"]) == [sized, SIDE]
+    assert sorted(kustomized(tmp_path, source, patch), key=lambda container: container["name"]) == [sized, SIDE]

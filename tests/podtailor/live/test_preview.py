@@ -60,8 +60,8 @@ def assert_agreement(cluster, kubelet, namespace, workloads, surroundings, floor
         cluster.apply(workload, namespace)
         if workload["kind"] == "CronJob":
             cluster.kubectl("create", "job", "run", f"--from=cronjob/{workload['metadata']['name']}", "-n", namespace)
-    for each in previewed([*workloads, *surroundings], "-n", namespace)[: len(workloads)]:
-        template = dig(each, workload_kind(each).path)
+    for printed in previewed([*workloads, *surroundings], "-n", namespace)[: len(workloads)]:
+        template = dig(printed, workload_kind(printed).path)
         selector = ",".join(f"{key}={value}" for key, value in template["metadata"]["labels"].items())
         admitted = eventually(lambda selector=selector: cluster.pods(namespace, selector), f"a pod with {selector}")
         assert outcome(template) is not None

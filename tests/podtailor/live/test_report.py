@@ -84,7 +84,7 @@ def test_the_page_of_a_partly_healed_workload_with_two_containers_and_no_metrics
     assert "No usage is known for 1 workload" in browser.texts("#notes")[0]
     browser.click(".workload button")
     [legend] = browser.texts(".details figcaption")
-    assert all(each in legend for each in ("replicas differ", "256Mi in 1 pod", "356Mi in 1 pod"))
+    assert all(words in legend for words in ("replicas differ", "256Mi in 1 pod", "356Mi in 1 pod"))
     [block] = browser.texts(".block pre")
     assert yaml.safe_load(block)["resources"] == {
         "requests": {"cpu": "100m", "memory": "356Mi"},

@@ -31,7 +31,7 @@ def test_it_works_where_not_even_the_crds_are_left():
         path = f"/api/v1/namespaces/{namespace}/pods/{pod['metadata']['name']}/resize"
         cluster.patch(path, lowered, "strategic", fieldManager="podtailor-watcher")
         assert "Restored 1 pod." in run("restore", "-A", "--kubeconfig", cluster.kubeconfig).output
-        assert [sizes(cluster.pods(namespace)[0], each) for each in ("cpu", "memory")] == [["1/2"], ["1Gi/2Gi"]]
+        assert [sizes(cluster.pods(namespace)[0], resource) for resource in ("cpu", "memory")] == [["1/2"], ["1Gi/2Gi"]]
 
 
 def test_it_asks_what_to_restore():

@@ -55,7 +55,7 @@ def test_a_workload_ref_may_name_a_pod_template():
         custom("batch.volcano.sh/v1alpha1", "Job"),
         custom("apps/v1", "Deploymnet", template=pod_template("", APP)),
     ],
-    ids=lambda each: each["kind"],
+    ids=lambda body: body["kind"],
 )
 def test_a_workload_that_cannot_be_sized_is_named(document):
     named = f"<stdin>:1: {document['kind']}/{document['metadata']['name']} is not checked"

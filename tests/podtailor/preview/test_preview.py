@@ -44,8 +44,10 @@ def test_every_kind_is_patched_and_other_documents_pass_through():
     others = [CAP, {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "spec": {}}, {"values": {"on": "y"}}]
     printed = previewed([*workloads, *others])
     assert printed[len(workloads) :] == others
-    for each in printed[: len(workloads)]:
-        assert dig(each, workload_kind(each).path)["spec"]["containers"][0]["resources"]["limits"]["cpu"] == "500m"
+    for workload in printed[: len(workloads)]:
+        assert (
+            dig(workload, workload_kind(workload).path)["spec"]["containers"][0]["resources"]["limits"]["cpu"] == "500m"
+        )
     assert previewed(printed, "--fail-on-change") == printed
     assert json.loads(preview([*workloads, *others], "-o", "json").stdout)["items"] == printed
 
@@ -125,8 +127,8 @@ def test_real_manifests_read_the_same_however_they_are_saved(shared, tmp_path):
     # Equal resources become one object, which PyYAML writes as an anchor and its aliases.
     seen = {}
     for item in as_list["items"]:
-        for each in dig(item, ("spec", "template", "spec", "containers")) or ():
-            each["resources"] = seen.setdefault(json.dumps(each["resources"]), each["resources"])
+        for written in dig(item, ("spec", "template", "spec", "containers")) or ():
+            written["resources"] = seen.setdefault(json.dumps(written["resources"]), written["resources"])
     anchored = yaml.safe_dump(as_list)
     assert "*id001" in anchored
     saved = [text.replace("\n", "\r\n"), text.encode("utf-8-sig"), text.encode("utf-16"), json.dumps(as_list), anchored]

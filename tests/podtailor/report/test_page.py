@@ -8,7 +8,7 @@ from lab.shop import Shop, troubled_shop
 from lab.waiting import eventually
 from podtailor.report.model import Flag, Prices
 from podtailor.report.page import html_page
-from policies.profile import Hold
+from policies.profile_actions import Hold
 from policies.timeline import Limits, Period
 from tests.podtailor.report.test_rows import STEADY
 
@@ -128,7 +128,7 @@ def test_the_totals_are_those_of_the_json(browser, show):
     assert cpu == ["CPU", "1 core", "625m", "250m", "375m (38%)", "375m (60%)", "–"]  # noqa: RUF001
     assert memory == ["Memory", "1Gi", "768Mi", "512Mi", "256Mi (25%)", "256Mi (33%)", "0Mi"]
     assert browser.texts("#totals dd")[-2:] == [
-        f"{each:.2f} USD" for each in (report.totals.realised_savings, report.totals.savings)
+        f"{amount:.2f} USD" for amount in (report.totals.realised_savings, report.totals.savings)
     ]
 
 
@@ -207,7 +207,7 @@ def test_times_name_their_zone_and_each_flag_is_explained(browser, show, report)
     show(report)
     browser.click(NAMES, "kafka")
     assert all(
-        "GMT+9" in each for each in (*browser.texts("#scope"), *browser.texts(".details details td:first-child"))
+        "GMT+9" in text for text in (*browser.texts("#scope"), *browser.texts(".details details td:first-child"))
     )
     assert set(Flag) <= set(browser.texts("#terms dt"))
 

@@ -14,7 +14,7 @@ from lab.workloads import container, pod
 from podtailor.report.csv_table import csv_table
 from podtailor.report.model import Pair, Prices, RequestSums, Shares
 from podtailor.report.text import text_report
-from policies.profile import RequestCap
+from policies.profile_actions import RequestCap
 
 STEADY = replace(measured(100, 200, days=8), cpu="125m", memory="256Mi")
 WHOLE_FLOOR = {"memory": {"oom": {"request": "Floor"}}}

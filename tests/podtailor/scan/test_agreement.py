@@ -92,14 +92,14 @@ def check_metrics(namespace, totals):
 
 
 def check_dashboard(namespace, prometheus, totals):
-    for each in published(namespace):
-        sample = encode_samples(range(NOW, NOW + 1), lambda _, each=each: each.value)
-        prometheus.write([({"__name__": each.name, **each.labels}, sample)])
+    for metric in published(namespace):
+        sample = encode_samples(range(NOW, NOW + 1), lambda _, metric=metric: metric.value)
+        prometheus.write([({"__name__": metric.name, **metric.labels}, sample)])
     client = Prometheus(prometheus.url)
     shown = {
         panel.title: client.query_at(panel.query.replace("$namespace", namespace), NOW).series
         for panel in (*SAVINGS_FIGURES, *SAVINGS_GRAPHS)
     }
     assert [title for title, series in shown.items() if not series] == []
-    [[(_, share)]] = [each.values for each in shown["Memory still to save, of running requests"]]
+    [[(_, share)]] = [series.values for series in shown["Memory still to save, of running requests"]]
     assert 100 * share == pytest.approx(totals["reclaimablePercent"]["memory"], abs=0.1)

@@ -120,7 +120,7 @@ def test_the_view_role_in_one_namespace_is_enough_and_nothing_is_written(cluster
     ]
     assert sizes[0] == sizes[1]
     assert "You may not list Services across the cluster" in run("scan", "-n", "shop", *viewer).stderr
-    assert {each["verb"] for each in requests_made(cluster)} == {"get", "list"}
+    assert {request["verb"] for request in requests_made(cluster)} == {"get", "list"}
 
 
 @pytest.fixture
@@ -147,8 +147,10 @@ def test_it_finds_prometheus_and_reaches_it_through_the_api_server(cluster, name
         return report
 
     assert eventually(through_the_proxy)["totals"] == scan(*shop)["totals"]
-    proxied = [each for each in requests_made(cluster) if each.get("objectRef", {}).get("subresource") == "proxy"]
-    assert {(each["verb"], each["objectRef"]["name"]) for each in proxied} == {
+    proxied = [
+        request for request in requests_made(cluster) if request.get("objectRef", {}).get("subresource") == "proxy"
+    ]
+    assert {(request["verb"], request["objectRef"]["name"]) for request in proxied} == {
         ("get", "a-prometheus:9090"),
         ("get", "mesh-prometheus:9090"),
         ("get", "prometheus-k8s:9090"),
@@ -204,7 +206,7 @@ def test_prometheus_is_not_blamed_for_a_workload_that_a_policy_ignores(shop, tmp
     file = tmp_path / "policy.json"
     spec = {"usage": {"resources": ["memory"]}, "overrides": [{"workload": "api", "ignore": True}]}
     file.write_text(json.dumps(policy(spec)))
-    [note] = [other_note for other_note in scan(*shop, "-f", file)["notes"] if "has no usage" in other_note]
+    [note] = [note for note in scan(*shop, "-f", file)["notes"] if "has no usage" in note]
     assert "shop/new" in note
     assert "shop/api" not in note
 
@@ -225,14 +227,14 @@ def test_kube_state_metrics_gives_past_kills_and_owners(cluster, kubelet, namesp
     def owned(metric, kind, owner, **labels):
         prometheus.write(labelled({metric: one}, namespace=namespace, owner_kind=kind, owner_name=owner, **labels))
 
-    for each, fate in gone.items():
-        kube_state(prometheus, namespace, each, earlier, **fate)
-        owned("kube_pod_owner", "ReplicaSet", "cut-short", pod=each)
+    for earlier_pod, fate in gone.items():
+        kube_state(prometheus, namespace, earlier_pod, earlier, **fate)
+        owned("kube_pod_owner", "ReplicaSet", "cut-short", pod=earlier_pod)
     owned("kube_replicaset_owner", "Deployment", "api", replicaset="cut-short")
     owned("kube_pod_owner", "Workflow", "other", pod="api-5d4f8b7c9-x2k4z")
-    for each, mi in (("cut-short-x", 100), ("api-5d4f8b7c9-x2k4z", 900)):
+    for earlier_pod, mi in (("cut-short-x", 100), ("api-5d4f8b7c9-x2k4z", 900)):
         usage = encode_usage(earlier, lambda _: 0.1, lambda _, mi=mi: mi)
-        prometheus.write(labelled(usage, namespace=namespace, pod=each, container="app"))
+        prometheus.write(labelled(usage, namespace=namespace, pod=earlier_pod, container="app"))
 
     report = scan("-n", namespace, "--prometheus-url", prometheus.url)
     assert "Kills are those of the last 4d" in report["killsCounted"], "that is as far as the series go"
@@ -267,7 +269,7 @@ def test_more_owners_than_an_answer_holds_leave_the_pods_to_be_placed_by_name(
     prometheus.write(labelled(usage, namespace=namespace, pod="api-5d4f8b7c9-x2k4z", container="app"))
     owner = {"kube_pod_owner": encode_samples(WEEK[-1:], lambda _: 1)}
     prometheus.write(
-        each for number in range(100) for each in labelled(owner, namespace=namespace, pod=f"run-{number}")
+        series for number in range(100) for series in labelled(owner, namespace=namespace, pod=f"run-{number}")
     )
     monkeypatch.setattr("kube.client.prometheus.MAX_ANSWER_BYTES", 2000)
     assert set(

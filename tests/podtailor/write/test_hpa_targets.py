@@ -3,7 +3,7 @@ import pytest
 import yaml
 
 from lab.shop import Shop
-from policies.profile import ContainerProfile
+from policies.container_profile import ContainerProfile
 from tests.podtailor.running import run
 from tests.podtailor.write.writing import BY_USAGE, chart, create, floor, manifest, read, using, write
 

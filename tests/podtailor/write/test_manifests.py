@@ -13,7 +13,7 @@ from lab.workloads import container, deployment, pod_template
 from podtailor.input.documents import read_documents
 from podtailor.output.yaml_dump import dump_yaml
 from podtailor.write import manifests
-from policies.profile import RequestCap
+from policies.profile_actions import RequestCap
 from tests.podtailor.running import limit_range, of_every_kind, preview, rollout, run
 from tests.podtailor.write.writing import BY_USAGE, SOPS, changed_lines, create, floor, manifest, read, using, write
 
@@ -47,7 +47,7 @@ def test_only_the_sizes_change_and_a_second_run_changes_nothing(encoding):
     [
         lambda objects: dump_yaml([{"apiVersion": "v1", "kind": "List", "items": objects}]),
         lambda objects: json.dumps(objects),
-        lambda objects: "\n".join(json.dumps(each, indent=2) for each in objects),
+        lambda objects: "\n".join(json.dumps(body, indent=2) for body in objects),
     ],
 )
 def test_every_kind_in_lists_and_json(save):

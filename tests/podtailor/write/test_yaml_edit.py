@@ -145,8 +145,8 @@ def test_only_the_intended_lines_change(document, newline, bom):
     rest = iter(new)
     touched = [line for line in old if "resources" in line or line.rstrip().removesuffix("# note").strip() == "{}"]
     # Each old line is there still, in order: as it was, or in flow style with the new entry put into it.
-    for line in (each for each in old if each not in touched):
-        assert any(each == line or (("{" in body) and _is_subsequence(line, each)) for each in rest)
+    for line in (line for line in old if line not in touched):
+        assert any(other == line or (("{" in body) and _is_subsequence(line, other)) for other in rest)
     assert len(new) - len(old) <= 5
     assert after.count("# note") == before.count("# note")
 

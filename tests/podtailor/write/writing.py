@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lab.profiles import killed, measured, policy, profile
 from podtailor.output.yaml_dump import dump_yaml
-from policies.profile import ContainerProfile
+from policies.container_profile import ContainerProfile
 from tests.podtailor.running import run
 
 BY_USAGE = {"usage": {"resources": ["cpu", "memory"]}}

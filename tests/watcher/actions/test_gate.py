@@ -6,7 +6,7 @@ from kube.owners import Workload
 from kube.pods import Amounts, Size
 from kube.quantity import MI
 from lab.waiting import eventually
-from policies.profile import DisruptionOutcome
+from policies.profile_actions import DisruptionOutcome
 from tests.estimators.builders import box
 from tests.watcher.scene import SMALL, controller
 
@@ -150,11 +150,11 @@ def test_a_heal_goes_ahead_of_the_reaps_that_wait_for_the_rate(scene):
     scene.restart_watcher(limits=DisruptionLimits(per_minute=6, burst=1))
     scene.policy()
     *hot, crashing = (scene.deploy(name)[0] for name in ("a", "b", "c", "api"))
-    assert [evict(scene, each) for each in hot] == [None, "RateLimit", "RateLimit"]
+    assert [evict(scene, victim) for victim in hot] == [None, "RateLimit", "RateLimit"]
     scene.kill(crashing)
     scene.heal()
     assert scene.hold() == "RateLimit"
     scene.clock.advance(3)
-    assert [evict(scene, each) for each in hot[1:]] == ["RateLimit"] * 2
+    assert [evict(scene, victim) for victim in hot[1:]] == ["RateLimit"] * 2
     scene.reconcile()
     assert scene.is_evicted(crashing)

@@ -6,7 +6,8 @@ from kube.client.connect import connect
 from kube.owners import Workload
 from lab.proxy import Fault, Proxy, no_fault
 from podtailor.processes.registration import prepare
-from policies.profile import PROFILES, Hold, read_profile
+from policies.profile import PROFILES, read_profile
+from policies.profile_actions import Hold
 from policies.profile_salvage import ProfileStore
 from watcher.actions.profile_writer import ProfileWriter
 

@@ -4,7 +4,7 @@ import pytest
 
 from lab.waiting import eventually
 from lab.workloads import container, deployment, pod
-from policies.profile import Purpose
+from policies.profile_actions import Purpose
 from tests.estimators.builders import box
 from tests.watcher.scene import SMALL, controller
 
@@ -91,8 +91,8 @@ def test_an_operators_pod_is_healed_and_reaped_only_with_replaced_by(scene, entr
     owner = {"apiVersion": "example.com/v1", "kind": "Cluster", "name": "db", "uid": "1", "controller": True}
     scene.policy(replacedBy=["other.example.com/Cluster"])
     crashing, hot = (
-        scene.run({**each, "metadata": each["metadata"] | {"ownerReferences": [owner]}})[0]
-        for each in (pod("db-1", SMALL), pod("db-2", SMALL))
+        scene.run({**member, "metadata": member["metadata"] | {"ownerReferences": [owner]}})[0]
+        for member in (pod("db-1", SMALL), pod("db-2", SMALL))
     )
     scene.kill(crashing)
     scene.heal("db", "Cluster")

@@ -42,8 +42,8 @@ def test_an_operators_pods_that_the_last_release_resized_each_keep_their_own_siz
         body["metadata"] |= {"labels": {"app": "api"}, "ownerReferences": [owner]}
         run.cluster.create(body, run.namespace)
     pods = sorted(run.pods(count=2), key=lambda pod: pod["metadata"]["name"])
-    for each, size in zip(pods, ("512Mi", "3Gi"), strict=True):
-        resize_as_podtailor(run, each, size)
+    for member, size in zip(pods, ("512Mi", "3Gi"), strict=True):
+        resize_as_podtailor(run, member, size)
     run.reconcile(kind="Database")
     run.tick()
     assert run.memory() == ["3Gi/3Gi", "512Mi/512Mi"]
@@ -58,9 +58,9 @@ def resize_as_podtailor(run, victim, size):
 
 def kill_revision_until_the_ceiling(run, is_bad):
     def at_ceiling():
-        for each in filter(is_bad, run.live()):
-            if "running" in each["status"].get("containerStatuses", [{}])[0].get("state", {}):
-                run.kill(each)
+        for member in filter(is_bad, run.live()):
+            if "running" in member["status"].get("containerStatuses", [{}])[0].get("state", {}):
+                run.kill(member)
         return run.messages("SuspectedLeak")
 
     run.until(at_ceiling, every=30)
@@ -72,7 +72,7 @@ def test_a_revision_that_dies_at_any_size_raises_neither_the_last_one_nor_the_ne
     rolling["spec"] |= {"minReadySeconds": 590, "strategy": {"rollingUpdate": {"maxUnavailable": 0}}}
     run.run(rolling, 4)
     run.kubectl("set", "env", "deployment/api", "BAD=1")
-    kill_revision_until_the_ceiling(run, lambda each: each["spec"]["containers"][0].get("env"))
+    kill_revision_until_the_ceiling(run, lambda member: member["spec"]["containers"][0].get("env"))
     assert run.ready() == ["128Mi/128Mi"] * 4
 
     run.kubectl("patch", "deployment/api", "-p", '{"spec": {"minReadySeconds": 0}}')
@@ -125,8 +125,8 @@ def test_a_floor_that_healed_passes_to_the_next_revision(run):
 @pytest.mark.parametrize("skew", [10, -HOUR])
 def test_kills_are_counted_once_whatever_the_nodes_clock_says(run, skew):
     pods = run.deploy("api", box(memory="256Mi/256Mi"), replicas=30 if skew > 0 else 22)
-    for each in pods:
-        run.kubelet.oom_kill(each, then="running", at=run.clock() + skew)
+    for member in pods:
+        run.kubelet.oom_kill(member, then="running", at=run.clock() + skew)
     run.becomes(["356Mi/356Mi"] * len(pods))
     run.restart_watcher()
     run.tick()

@@ -50,8 +50,8 @@ def start(cluster, namespace, clock):
     prepare(connect(str(cluster.kubeconfig)), "podtailor")
     started = []
     yield lambda name: started.append(Candidate(cluster, namespace, name, clock)) or started[-1]
-    for each in started:
-        each.watcher.stop()
+    for process in started:
+        process.watcher.stop()
 
 
 def test_one_acts_and_the_other_takes_over_when_it_stops(start):

@@ -47,5 +47,4 @@ def test_a_thousand_urgent_keys_delay_another_group_by_one():
     for number in range(1000):
         queue.add(("storm", number), urgent=True)
     queue.add(("calm", 0))
-    assert [queue.count_urgent(group) for group in ("storm", "calm", "other")] == [1000, 0, 0]
     assert drain(queue).index(("calm", 0)) == 1

@@ -14,7 +14,8 @@ from kube.owners import Workload
 from kube.pods import is_guaranteed
 from kube.records import PodRecord
 from kube.times import MINUTE, Clock, to_datetime
-from policies.profile import Change, ProfileSpec
+from policies.profile import ProfileSpec
+from policies.profile_actions import Change
 from policies.reasons import EventReason
 from policies.rules import Rules
 from state.cache import ClusterCache

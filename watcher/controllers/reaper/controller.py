@@ -22,7 +22,7 @@ from kube.selectors import Selector
 from kube.store import Store
 from kube.times import MINUTE, Clock, format_duration
 from policies.kind import Policy
-from policies.profile import DisruptionOutcome, Purpose
+from policies.profile_actions import DisruptionOutcome, Purpose
 from policies.reaper import ReaperSpec
 from policies.reasons import HoldReason
 from state.cache import ClusterCache

@@ -16,7 +16,7 @@ from placement.cluster import MeasuredUsage
 from placement.rebalance.plan import Move, NodeState, RebalancePlan, RunProgress
 from placement.rebalance.planner import plan
 from policies.kind import Policy
-from policies.profile import Purpose
+from policies.profile_actions import Purpose
 from policies.reasons import HoldReason
 from policies.rebalance import RebalanceSpec
 from policies.windows import windows_of

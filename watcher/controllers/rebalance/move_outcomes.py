@@ -12,7 +12,8 @@ from kube.store import Store
 from kube.times import MINUTE, Clock, format_duration, to_seconds
 from placement.rebalance.move_helped import has_helped
 from policies.kind import Policy
-from policies.profile import Disruption, DisruptionOutcome, ProfileSpec, Purpose
+from policies.profile import ProfileSpec
+from policies.profile_actions import Disruption, DisruptionOutcome, Purpose
 from policies.reasons import EventReason
 from policies.rebalance import RebalanceSpec
 from state.cache import ClusterCache

@@ -19,8 +19,9 @@ from kube.owners import Workload
 from kube.records import PodRecord
 from kube.series import SERVICE_KINDS, pod_name_pattern
 from kube.times import HOUR, MINUTE, Clock
+from policies.container_profile import ContainerProfile
 from policies.precedence import ResolvedPolicy
-from policies.profile import ContainerProfile, ProfileSpec
+from policies.profile import ProfileSpec
 from policies.reasons import EventReason
 from policies.rules import Rules
 from state.cache import ClusterCache

@@ -21,7 +21,8 @@ from kube.samples import Sample
 from kube.times import MINUTE, Clock, to_datetime
 from planning.timeline import with_timeline
 from policies.precedence import ResolvedPolicy
-from policies.profile import Change, ChangeOutcome, ProfileSpec
+from policies.profile import ProfileSpec
+from policies.profile_actions import Change, ChangeOutcome
 from policies.reasons import EventReason
 from policies.usage import ReductionHold, Usage
 from state.cache import ClusterCache

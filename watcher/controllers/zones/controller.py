@@ -41,7 +41,7 @@ class ZoneController(Reconciler[str]):
         self._writer = SliceWriter(api, clock)
         self._gauges = ServiceGauges()
         for own in (cache.policies, cache.services, cache.slices):
-            own.listeners.append(lambda old, new: self._mark(each.namespace for each in (old, new) if each))
+            own.listeners.append(lambda old, new: self._mark(record.namespace for record in (old, new) if record))
         for shared in (cluster.nodes, cluster.namespaces):
             shared.listeners.append(lambda old, new: self._mark(self.resync()))
         pods.store.listeners.append(self._pod_changed)

@@ -172,8 +172,8 @@ def test_a_budget_holds_a_reap_back_until_it_is_lifted(scene):
 
 def test_load_evicts_none_and_the_last_pod_to_cool_gets_its_full_time(scene):
     first, second = scene.run(deployment("web", ONE_CORE, replicas=2), 2)
-    for each in (first, second):
-        scene.metrics.set_pod(each, cpu="1")
+    for hot in (first, second):
+        scene.metrics.set_pod(hot, cpu="1")
     scene.policy()
     scene.hot_for(40)
     assert (scene.evicted(), len(scene.messages("Load")), scene.profile().holds["reap"].reason) == ([], 1, "Load")
@@ -209,8 +209,8 @@ def test_the_wait_doubles_while_replacements_run_hot_and_ends_with_one_that_stay
 def test_pods_that_are_not_selected_or_are_exempt_are_not_even_listed(scene):
     [web], [other] = scene.run(deployment("web", ONE_CORE)), scene.run(deployment("other", ONE_CORE))
     scene.cluster.patch(web, {"metadata": {"labels": {"podtailor.io/ignore": "true"}}})
-    for each in (web, other):
-        scene.metrics.set_pod(each, cpu="1")
+    for hot in (web, other):
+        scene.metrics.set_pod(hot, cpu="1")
     scene.policy(podSelector={"matchLabels": {"app": "web"}}, forSeconds=10)
     scene.hot_for(20)
     assert (scene.evicted(), scene.status()["hot"]) == ([], 0)

@@ -14,7 +14,7 @@ from lab.rest import RestError
 from lab.waiting import eventually
 from lab.workloads import container, deployment
 from podtailor.cli import cli
-from policies.profile import Disruption
+from policies.profile_actions import Disruption
 from tests.placement.planning import DUPLICATES
 
 HALF = {"cpu": "500m"}

@@ -10,7 +10,7 @@ from kube.owners import Workload
 from lab.lopsided import REQUIRED
 from lab.waiting import eventually
 from lab.workloads import container, deployment
-from policies.profile import ContainerProfile, Floor
+from policies.container_profile import ContainerProfile, Floor
 from tests.placement.planning import BOTH, DUPLICATES, UTILIZATION
 
 HALF = {"cpu": "500m"}
@@ -108,7 +108,7 @@ def hold_back_replacements(bench):
 
 
 def bind_replacement(bench, node):
-    [pod] = eventually(lambda: [other_pod for other_pod in bench.pods() if not other_pod["spec"].get("nodeName")])
+    [pod] = eventually(lambda: [pod for pod in bench.pods() if not pod["spec"].get("nodeName")])
     binding = {"metadata": {"name": pod["metadata"]["name"]}, "target": {"kind": "Node", "name": node}}
     bench.cluster.request("POST", f"{bench.cluster.path(pod)}/binding", binding)
 

@@ -100,8 +100,7 @@ class Stage:
     def sizes(self, resource):
         resources = [pod["spec"]["containers"][0]["resources"] for pod in self.pods()]
         return sorted(
-            f"{other_resource['requests'][resource]}/{other_resource.get('limits', {}).get(resource, '-')}"
-            for other_resource in resources
+            f"{amounts['requests'][resource]}/{amounts.get('limits', {}).get(resource, '-')}" for amounts in resources
         )
 
     def pods(self):

@@ -16,7 +16,7 @@ def explain(stage):
 
 
 def is_running(stage, pod):
-    return pod["metadata"]["uid"] in [other_pod["metadata"]["uid"] for other_pod in stage.pods()]
+    return pod["metadata"]["uid"] in [pod["metadata"]["uid"] for pod in stage.pods()]
 
 
 def test_a_crash_loop_for_lack_of_heap_is_healed_and_the_log_is_kept_nowhere(hooked):

@@ -15,7 +15,7 @@ from tests.watcher.scene import SMALL, controller
         controller("DaemonSet", "api", SMALL),
         controller("Job", "api", SMALL, restartPolicy="OnFailure"),
     ],
-    ids=lambda each: each["kind"],
+    ids=lambda body: body["kind"],
 )
 def test_a_crash_looping_only_replica_is_evicted_a_second_after_its_kill_is_stored(hooked, workload):
     kind = workload["kind"]

@@ -47,8 +47,8 @@ def test_an_init_container_or_sidecar_is_recorded_and_patched(scene, tmp_path, f
 def test_many_kills_at_one_size_are_one_bump_also_after_a_restart(scene):
     pods = scene.deploy("api", box(memory="256Mi/256Mi"), replicas=10)
     for _ in range(3):
-        for each in pods:
-            scene.kill(each)
+        for victim in pods:
+            scene.kill(victim)
         scene.reconcile()
     before = scene.profile()
     assert (scene.floor(), before.container("app").kill_count) == ("356Mi", 30)

@@ -1,8 +1,9 @@
 from unittest.mock import patch
 
+from kube.owners import Workload
 from lab.workloads import container, deployment
 from tests.watcher.harness import Harness, step
-from watcher.controllers.workloads import WorkloadController
+from watcher.controllers.storms import CALM, STORM_WORKLOADS
 
 
 def take_turns(controller, turns, *namespaces):
@@ -13,7 +14,7 @@ def take_turns(controller, turns, *namespaces):
 
 
 def test_kills_are_stored_before_their_siblings_are_resized(cluster, namespace, kubelet):
-    names = [f"app-{number}" for number in range(WorkloadController.workers + 3)]
+    names = [f"app-{number}" for number in range(STORM_WORKLOADS)]
     for name in names:
         cluster.create(deployment(name, container(limits={"memory": "64Mi"}), replicas=2), namespace)
     pods = kubelet.run_pods(namespace, 2 * len(names))
@@ -22,7 +23,7 @@ def test_kills_are_stored_before_their_siblings_are_resized(cluster, namespace, 
         harness.workloads.activate(True)
         while harness.workloads.work(timeout=0):
             pass
-        for pod in {other_pod["metadata"]["labels"]["app"]: other_pod for other_pod in pods}.values():
+        for pod in {pod["metadata"]["labels"]["app"]: pod for pod in pods}.values():
             kubelet.oom_kill(pod)
         harness.catch_up(namespace)
 
@@ -33,19 +34,20 @@ def test_kills_are_stored_before_their_siblings_are_resized(cluster, namespace, 
 
         while harness.workloads.work(timeout=0):
             pass
+        harness.clock.advance(CALM)
         step(harness.workloads)
         assert {event["involvedObject"]["name"] for event in cluster.events(namespace, "Resized")} == set(names)
 
 
 def test_a_storm_of_kills_does_not_hold_up_healing_in_another_namespace(cluster, namespace, kubelet):
     stormy = cluster.create_namespace()
-    for number in range(3 * WorkloadController.workers):
+    for number in range(STORM_WORKLOADS):
         cluster.create(deployment(f"app-{number}", container(limits={"memory": "64Mi"})), stormy)
     cluster.create(deployment("api", container(limits={"memory": "64Mi"}), replicas=2), namespace)
-    killed = [*kubelet.run_pods(stormy, 3 * WorkloadController.workers), kubelet.run_pods(namespace, 2)[0]]
+    killed = [*kubelet.run_pods(stormy, STORM_WORKLOADS), kubelet.run_pods(namespace, 2)[0]]
     with Harness(cluster) as harness:
-        for each in (stormy, namespace):
-            harness.policy(each, {})
+        for name in (stormy, namespace):
+            harness.policy(name, {})
         harness.workloads.activate(True)
         while harness.workloads.work(timeout=0):
             pass
@@ -56,6 +58,6 @@ def test_a_storm_of_kills_does_not_hold_up_healing_in_another_namespace(cluster,
         take_turns(harness.workloads, 2, stormy, namespace)
         assert harness.profile(namespace, "api").container("app").kill_count == 1
         step(harness.workloads)
-        assert harness.workloads.kills_are_waiting(stormy)
+        assert harness.workloads.reconcile(Workload(stormy, "Deployment", "app-0")) == CALM
         assert cluster.events(namespace, "Resized")
     cluster.delete_namespace(stormy)

@@ -75,13 +75,13 @@ class Web:
 
     def loses_its_hints(self):
         eventually(lambda: not any(hints for _, hints in self.hints()), "the hints to go")
-        eventually(lambda: not any(MARK in each["metadata"].get("annotations", ()) for each in self.slices()))
+        eventually(lambda: not any(MARK in part["metadata"].get("annotations", ()) for part in self.slices()))
 
     def stays_as_it_is(self):
         """Has the controller go over the Service again, which must change nothing."""
 
         def generations():
-            return {each["metadata"]["name"]: each["metadata"]["generation"] for each in self.slices()}
+            return {part["metadata"]["name"]: part["metadata"]["generation"] for part in self.slices()}
 
         before = generations()
         for nudge in range(3):
@@ -155,10 +155,10 @@ def test_each_address_family_gets_hints_for_its_own_endpoints(web):
 
     def shares():
         hinted = (endpoints(web.cluster, web.namespace, family=family) for family in ("IPv4", "IPv6"))
-        return [round(100 * route(EQUAL, list(each.values()))[0]) for each in hinted if each]
+        return [round(100 * route(EQUAL, list(hints.values()))[0]) for hints in hinted if hints]
 
     eventually(lambda: shares() == [100, 61], "hints for both families")
-    eventually(lambda: [each.get("inZonePercent") for each in web.status()["services"]] == [100, 61])
+    eventually(lambda: [service.get("inZonePercent") for service in web.status()["services"]] == [100, 61])
 
 
 def test_hints_follow_the_clients(web):

@@ -111,9 +111,9 @@ def test_only_running_clients_on_ready_nodes_are_counted(cluster, kubelet, names
 def test_a_namespace_that_refuses_writes_is_retried_and_holds_up_no_other(cluster, kubelet, namespace, stepped):
     stepped.refused_namespace = other = cluster.create_namespace()
     try:
-        for each in (other, namespace):
-            serve(cluster, kubelet, each)
-            stepped.harness.policy(each, {}, "ZonePolicy", "near")
+        for name in (other, namespace):
+            serve(cluster, kubelet, name)
+            stepped.harness.policy(name, {}, "ZonePolicy", "near")
         stepped.until(lambda: any(namespace in path for path in stepped.slice_writes))
         stepped.refused_namespace = None
         stepped.until(lambda: any(other in path for path in stepped.slice_writes))
