@@ -12,7 +12,7 @@ from estimators.kills import untrusted_resize
 from estimators.record_kills import QUICK
 from estimators.sizing import size_new_pod
 from estimators.view import Member, WorkloadView
-from kube.pods import Amounts, Container, Pod
+from kube.pods import Amounts, Container, Pod, Size
 from kube.quantity import MI, Bytes, format_memory, to_bytes
 from kube.records import ContainerState, OomKill, PodRecord
 from kube.times import MINUTE
@@ -31,6 +31,7 @@ STARTING = 30
 SHORTEST_RUN_TO_RESIZE = 10
 # A run that ends without a kill shows no length, so this many are waited for.
 RUNS_TO_TRY = 5
+CAME_LATE = "its last resize came between two runs, and may not have taken hold"
 
 
 class Crash(NamedTuple):
@@ -146,9 +147,32 @@ def retry_bounds(record: PodRecord, profile: ProfileSpec) -> dict[str, Bound]:
         has_restarted = state.restarts > resize.run and not container.restarts_on_resize
         is_late = has_restarted or any(kill.run >= resize.run for kill in state.kills)
         if is_late and limit != to_bytes(resize.before):
-            why = "its last resize came between two runs, and may not have taken hold"
-            bounds[container.name] = Bound("memory", Amounts(None, limit + MI), SizingRule.OOM_FLOOR, why)
+            bounds[container.name] = Bound("memory", Amounts(None, limit + MI), SizingRule.OOM_FLOOR, CAME_LATE)
     return bounds
+
+
+def retry_from_below(record: PodRecord, profile: ProfileSpec) -> dict[str, Size]:
+    """One Mi less for each running container whose retry can go no higher, as at the ceiling. Its floor gives it back.
+
+    This cannot kill it, because its pod's cgroup has held it well below that.
+    """
+    sizes = {}
+    for container in map(record.pod.container, retry_bounds(record, profile)):
+        if container and (state := record.state(container.name)) and state.running_since is not None and state.kills:
+            memory = container.size.memory
+            lower = Amounts(memory.request and min(memory.request, memory.size - MI), memory.size - MI)
+            sizes[container.name] = container.size.replacing("memory", lower)
+    return sizes
+
+
+def awaits_retry(record: PodRecord, profile: ProfileSpec) -> bool:
+    """Whether the kubelet has yet to take a repeated resize. If the next came first, it might see no change."""
+    return not record.resize_pending and any(
+        (resize := untrusted_resize(profile.container(state.name), record))
+        and resize.retried
+        and resize.run == state.restarts
+        for state in record.states
+    )
 
 
 def wait_before_resizing(record: PodRecord, profile: ProfileSpec, now: float) -> float:

@@ -55,10 +55,12 @@ def plan_resizes(view: WorkloadView, room: FreeRoom, planned: Plan, every_pod: b
             settled[likeness] = sizing
         may_cut, is_busy = ResizeKind.CUT not in refused, record.uid in latest.busy
         part = resizing.plan(record, sizing.containers, latest.used, turns_left > 0, may_cut, is_busy)
+        if not part.sizes and (lower := healing.retry_from_below(record, profile)):
+            part = ResizePlan(lower, healing.CAME_LATE, Purpose.HEAL, unfinished=False)
         planned.waits += [resizing.PAUSE / 4] * part.unfinished
         if part.sizes and resizing.kind_of([sized.container for sized in sizing.containers], part.sizes) in refused:
             part = part._replace(sizes={})
-        if not (part := _from_spec(record, part)).sizes:
+        if not (part := _from_spec(record, part)).sizes or healing.awaits_retry(record, profile):
             continue
         if part.purpose is Purpose.HEAL and (wait := healing.wait_before_resizing(record, profile, view.now)):
             planned.waits.append(wait)

@@ -118,6 +118,21 @@ def test_a_resize_is_repeated_if_its_run_ended_before_it_was_confirmed(state, re
     assert [bound.amounts.limit for bound in bounds.values()] == [165 * MI] * is_repeated
 
 
+@pytest.mark.parametrize(
+    ("state", "expected"),
+    [
+        ({"restarts": 1, "kills": (QUICK,), "running_since": NOW}, [163 * MI]),
+        ({"restarts": 1, "kills": (QUICK,)}, []),
+        ({"restarts": 1, "running_since": NOW}, []),
+        ({"running_since": NOW}, []),
+    ],
+)
+def test_a_late_resize_is_repeated_from_below_only_while_a_killed_container_runs(state, expected):
+    profile = empty_profile(API).with_container("app", ContainerProfile(resizes=UNTRUSTED))
+    sizes = healing.retry_from_below(record("164Mi", resized_at=NOW, **state), profile)
+    assert [size.memory.limit for size in sizes.values()] == expected
+
+
 def test_a_pod_that_is_killed_between_the_killed_size_and_the_floor_counts_as_killed_at_its_size():
     known = ContainerProfile(FLOOR, kills=(Kill(to_datetime(NOW), "api", "uid-api", "100Mi"),))
     for limit, expected in (("100Mi", ["app"]), ("164Mi", [])):

@@ -47,6 +47,13 @@ def test_the_missing_pod_counts_with_its_defaults_and_injected_sidecars(memory, 
     }
 
 
+def test_an_injected_init_container_counts_before_the_others_start():
+    sibling = pod("old", box(memory="256Mi/-"), initContainers=[box("setup", memory="300Mi/-")])
+    assert missing_from_quota(quota(0), expected_pod(pod_of(memory="256Mi/-"), (), read(sibling))) == {
+        "memory": 300 * MI
+    }
+
+
 @pytest.mark.parametrize(("missing", "expected"), [(300, ["api"]), (301, ["api", "cache"]), (401, [])])
 def test_the_fewest_workloads_step_down_and_none_in_vain(missing, expected):
     authors = {"app": Size(memory=Amounts(100 * MI, 100 * MI))}

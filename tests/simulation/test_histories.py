@@ -13,7 +13,7 @@ def harms(findings):
     return [finding for finding in findings if isinstance(finding.what, Harm)]
 
 
-@pytest.mark.parametrize("seed", [1, 3, 4])
+@pytest.mark.parametrize("seed", [1, 3, 1544])
 def test_a_random_history_shows_no_harm(seed):
     assert harms(run_in_memory(random_history(seed))) == []
 
