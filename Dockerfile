@@ -18,6 +18,8 @@ LABEL org.opencontainers.image.title="Podtailor" \
       org.opencontainers.image.licenses="Apache-2.0"
 COPY --from=build /opt/podtailor /opt/podtailor
 ENV PATH=/opt/podtailor/bin:/usr/local/bin:/usr/bin:/bin PYTHONUNBUFFERED=1
+# Python runs one thread at a time, so glibc's heap for each thread would only hold freed memory.
+ENV MALLOC_ARENA_MAX=1
 # A number, so that the kubelet can check runAsNonRoot.
 USER 65532:65532
 EXPOSE 10250 8080

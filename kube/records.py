@@ -1,6 +1,7 @@
 """The lean record that is kept of each pod."""
 
 import msgspec
+from msgspec.structs import replace
 
 from kube.pods import Container, Pod, Size
 from kube.runtimes import Runtime
@@ -73,7 +74,10 @@ class PodRecord(msgspec.Struct, frozen=True, gc=False):
     @property
     def is_running(self) -> bool:
         """Whether any of its containers runs now."""
-        return any(state.running_since is not None for state in self.states)
+        for state in self.states:  # noqa: SIM110 (asked of every pod in each round, and `any` is slower)
+            if state.running_since is not None:
+                return True
+        return False
 
     @property
     def troubled(self) -> bool:
@@ -86,10 +90,10 @@ class PodRecord(msgspec.Struct, frozen=True, gc=False):
     def containers_in_force(self) -> tuple[Container, ...]:
         """With the sizes that the kubelet has given them, which differ from the spec's while a resize waits."""
         sizes = {state.name: state.size for state in self.states if state.size}
-        return tuple(
-            msgspec.structs.replace(container, size=sizes.get(container.name, container.size))
-            for container in self.pod.containers
-        )
+        for container in self.pod.containers:
+            if (size := sizes.get(container.name)) and size != container.size:
+                return tuple(replace(one, size=sizes.get(one.name, one.size)) for one in self.pod.containers)
+        return self.pod.containers
 
     @property
     def may_lack_memory(self) -> bool:

@@ -82,12 +82,16 @@ def read_sample(metrics: MetricsObject) -> Sample | None:
 def check_sample(meta: Identity, sample: Sample, capacity: Mapping[str, Quantity]) -> None:
     """Raises UnreadableError for a sample that cannot be true: negative, or above its node's capacity."""
     millis, memory = to_millis(_amount(capacity, "cpu")), to_bytes(_amount(capacity, "memory"))
-    used = sample.used.values()
-    if any(container.nanocores < 0 or container.memory < 0 for container in used):
+    nanocores, used_memory, negative = 0, 0, False
+    for used in sample.used.values():
+        nanocores += used.nanocores
+        used_memory += used.memory
+        negative = negative or used.nanocores < 0 or used.memory < 0
+    if negative:
         cause = "its usage is negative"
-    elif sum(container.nanocores for container in used) > millis * 10**6 * _CPU_TOLERANCE:
+    elif nanocores > millis * 10**6 * _CPU_TOLERANCE:
         cause = f"its CPU usage is above the node's capacity of {format_cpu(millis)}"
-    elif sum(container.memory for container in used) > memory:
+    elif used_memory > memory:
         cause = f"its memory usage is above the node's capacity of {format_memory(memory)}"
     else:
         return

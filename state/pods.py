@@ -64,8 +64,15 @@ class PodIndex:
             records = list(self._members.get(workload, {}).values())
         return sorted(records, key=lambda record: (len(record.pod.name), record.pod.name))
 
-    def workload_of(self, record: PodRecord) -> Workload | None:
+    def __contains__(self, uid: object) -> bool:
+        """Whether a pod with this UID is in some workload."""
         with self._lock:
+            return uid in self._workloads
+
+    def workload_of(self, record: PodRecord) -> Workload | None:
+        if workload := self._workloads.get(record.uid):
+            return workload
+        with self._lock:  # It may be on its way from one workload to another.
             return self._workloads.get(record.uid)
 
     def controller_of(self, record: PodRecord) -> Controller | None:
@@ -90,7 +97,7 @@ class PodIndex:
         return None if record.pod.owner else Reference("v1", "Pod", workload.namespace, record.pod.name, record.uid)
 
     def _sibling(self, pod: Pod) -> Pod | None:
-        """The workload's latest pod to have changed, which is likeliest to be of its revision; else its template."""
+        """The workload's latest pod, which is likeliest to be of its revision; else its template."""
         workload = self._cache.workload(pod)
         with self._lock:
             if members := self._members.get(workload) if workload else None:
@@ -102,8 +109,12 @@ class PodIndex:
         if new and POLICY_ANNOTATION in new.pod.annotations:
             self.last_sized_at = max(self.last_sized_at, new.created)
         with self._lock:
-            before = self._remove(old) if old else None
-            after = self._add(new, self._workload_after(old, new, before)) if new else None
+            if old and new and old.pod is new.pod and old.uid == new.uid and new.uid in self._workloads:
+                before = after = self._workloads.get(new.uid)  # As with most changes, only its status differs.
+                self._members[self._workloads[new.uid]][new.uid] = new
+            else:
+                before = self._remove(old) if old else None
+                after = self._add(new, self._workload_after(old, new, before)) if new else None
         same_pod = old and new and old.uid == new.uid and before == after
         if before and not same_pod:
             self._tell(before, old, None)

@@ -26,9 +26,9 @@ def podtailor_of(checkout: Path) -> Sequence[str]:
 
 
 def environment() -> dict[str, str]:
-    """Has each checkout's bytecode cached, as in an install, without writing to its folder."""
+    """As in the image: one heap, and cached bytecode, which is kept outside the checkout."""
     cache = Path(tempfile.gettempdir(), f"podtailor-bytecode-{os.getuid()}")
-    return {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(cache)}
+    return {**os.environ, "MALLOC_ARENA_MAX": "1", "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(cache)}
 
 
 class Daemon(Process):
@@ -55,8 +55,9 @@ class Daemon(Process):
         return time.monotonic() - self._started
 
     def metric(self, name: str) -> float:
-        """The sum over its labels."""
-        text = urllib3.request("GET", f"{self._plain_url}/metrics", timeout=60).data.decode()
+        """The sum over its labels. Only this metric is asked for, so that polling takes little from the process."""
+        only = {"name[]": name.partition("{")[0]}
+        text = urllib3.request("GET", f"{self._plain_url}/metrics", fields=only, timeout=60).data.decode()
         return sum(map(float, re.findall(rf"^{name}(?:{{.*}})? (\S+)$", text, re.MULTILINE)))
 
     def cpu_seconds(self) -> float:

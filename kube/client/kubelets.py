@@ -5,6 +5,7 @@ watcher's own credentials, and whatever it sends is bounded in time and in size.
 """
 
 import contextlib
+import functools
 import gzip
 import http.client
 import ipaddress
@@ -133,13 +134,17 @@ class Kubelets:
 
 def has_kubelet_address(node: Node | None) -> bool:
     """A node writes its own address, so one that can be no node's, such as a link-local one, is never dialled."""
+    return node is not None and 0 < node.kubelet_port < 2**16 and _can_be_a_nodes(node.address)
+
+
+@functools.lru_cache(maxsize=8192)  # It is asked for each pod in each round of samples.
+def _can_be_a_nodes(text: str) -> bool:
     try:
-        address = ipaddress.ip_address(node.address if node else "")
+        address = ipaddress.ip_address(text)
     except ValueError:
         return False
     address = getattr(address, "ipv4_mapped", None) or address
-    usable = not (address.is_link_local or address.is_multicast or address.is_unspecified)
-    return usable and node is not None and 0 < node.kubelet_port < 2**16
+    return not (address.is_link_local or address.is_multicast or address.is_unspecified)
 
 
 def _address(node: Node) -> str:

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, generate_latest
 
 # A connection on which no request comes for this long is closed.
 IDLE_SECONDS = 10
@@ -20,8 +20,9 @@ def serve_probes(listener: socket.socket, why_not_healthy: Callable[[], str], wh
         return web.Response(text=f"{reason or 'ok'}\n", status=503 if reason else 200)
 
     async def scrape(request: web.Request) -> web.Response:
+        names = request.query.getall("name[]", [])
         # On another thread, so that a long scrape delays no probe.
-        body = await asyncio.to_thread(generate_latest)
+        body = await asyncio.to_thread(generate_latest, REGISTRY.restricted_registry(names) if names else REGISTRY)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     def run() -> None:

@@ -1,6 +1,6 @@
 """The latest figures of every governed container's cgroup, whichever source they came from."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Container, Iterable
 
 import msgspec
 from msgspec.structs import replace
@@ -48,7 +48,7 @@ class CgroupFigures:
             for listener in self.listeners:
                 listener(record, {})
 
-    def keep_only(self, uids: Collection[str]) -> None:
+    def keep_only(self, uids: Container[str]) -> None:
         for uid in [uid for uid in self._packed.copy() if uid not in uids]:
             self._packed.pop(uid, None)
 
@@ -88,8 +88,9 @@ class CgroupFigures:
         return Sample(sample.at, sample.window, used)
 
     def _of_present_runs(self, record: PodRecord) -> dict[str, Figures]:
-        packed = self._packed.get(record.uid)
-        known = _decode(packed) if packed else {}
+        if not (packed := self._packed.get(record.uid)):
+            return {}
+        known = _decode(packed)
         return {
             state.name: figures
             for state in record.states

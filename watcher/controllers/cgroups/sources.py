@@ -89,14 +89,13 @@ class CgroupSourceController(Reconciler[Target]):
 
     def resync(self) -> Iterable[Target]:
         """Sorts the pods into keys. It queues the new keys itself, spread over the interval."""
-        store, cache, targets, uids = self._pods.store, self._cache, dict[Target, _PodNames](), set[str]()
+        store, cache, targets = self._pods.store, self._cache, dict[Target, _PodNames]()
         self.resync_period = min(max(len(store) / PODS_A_SECOND, SHORTEST_RESYNC), LONGEST_RESYNC)
         by_node = defaultdict[str, _PodNames](lambda: _PodNames([], []))
         for namespace in store.namespaces():
             if cache.namespace_exemption(namespace) or not cache.index(namespace).ranked:
                 continue
             running = [record for record in store.in_namespace(namespace) if _is_running(record)]
-            uids.update(record.uid for record in running)
             if self._prometheus and running:
                 names = [record.pod.name for record in running]
                 targets[Target("prometheus", namespace)] = _PodNames([namespace] * len(names), names)
@@ -109,7 +108,7 @@ class CgroupSourceController(Reconciler[Target]):
         self.targets = targets
         for index, target in enumerate(new):
             self.enqueue(target, index * INTERVAL / max(len(new), 10 * INTERVAL))
-        self._figures.keep_only(uids)
+        self._figures.keep_only(self._pods)
         for target in self._failures.copy().keys() - targets.keys():
             self._failures.pop(target, None)
         self._incomplete.intersection_update(targets)
@@ -250,7 +249,7 @@ class CgroupSourceController(Reconciler[Target]):
 
 
 def _is_running(record: PodRecord) -> bool:
-    return record.live and any(state.running_since is not None for state in record.states)
+    return record.live and record.is_running
 
 
 def _has_every_signal(found: _Found) -> bool:

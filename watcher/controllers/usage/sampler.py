@@ -114,16 +114,18 @@ class UsageController(Reconciler[str]):
         workloads = self._pods.workloads_in(namespace) if self._is_governed(namespace) else []
         listed, error = self._list(namespace) if workloads else ({}, "")
         found = filter(None, (self._observer.observe(workload, listed, self._clock()) for workload in workloads))
-        seen, writes, policies, state.sampled = set(), list[_Write](), dict[ResolvedPolicy, bool](), 0
+        seen, writes, policies, sampled = set(), list[_Write](), dict[ResolvedPolicy, bool](), 0
         for observed in found:
             if observed.follows_usage:
                 policies[observed.resolved] = policies.get(observed.resolved) or bool(observed.samples)
             seen.add(observed.workload)
-            state.sampled += bool(observed.samples)
+            sampled += bool(observed.samples)
             if write := self._keep_samples(observed, self._clock()):
                 writes.append(write)
                 if len(writes) > 2 * state.writes_left + 1:
                     writes = _oldest(writes, int(state.writes_left))
+        SAMPLED.inc(sampled - state.sampled)
+        state.sampled = sampled
         writes += self._left_behind(state.workloads - seen)
         state.workloads = seen | {workload for workload in state.workloads if workload in self._pending}
         for write in _oldest(writes, int(state.writes_left)):
