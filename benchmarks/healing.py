@@ -6,11 +6,14 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
+from benchmarks.rig.daemons import podtailor_of
+from benchmarks.rig.targets import add_beside_option
 from lab.cluster import Cluster
 from lab.control_plane import ControlPlane
 from lab.kubelet import Kubelet
-from lab.local import apply_policy, podtailor_local
+from lab.local import CHECKOUT, apply_policy, podtailor_local
 from lab.node.appetites import Appetite, seconds_to_heal
 from lab.node.real_node import RealNode, why_not_here
 from lab.rest import Json
@@ -77,22 +80,24 @@ def on_the_played_kubelet(rounds: int) -> None:
         print(f"{step:<18}{figures}{target:>10}{verdict(max(taken), target)}")
 
 
-def on_a_real_node(rounds: int) -> None:
+def on_a_real_node(rounds: int, checkouts: Sequence[Path]) -> None:
+    """The checkouts take turns, each on a new node."""
     if reason := why_not_here():
         sys.exit(f"cannot run: {reason}")
-    runs = []
-    for _ in range(rounds):
-        with RealNode() as cluster, podtailor_local(cluster):
+    runs: dict[Path, list[dict[Appetite, float]]] = defaultdict(list)
+    for checkout in [*checkouts] * rounds:
+        with RealNode() as cluster, podtailor_local(cluster, program=podtailor_of(checkout), cwd=checkout):
             namespace = cluster.create_namespace()
             apply_policy(cluster, namespace, {})
-            runs.append(seconds_to_heal(cluster, namespace, list(NODE_TARGET_SECONDS)))
+            runs[checkout].append(seconds_to_heal(cluster, namespace, list(NODE_TARGET_SECONDS)))
     print("From creating three Deployments together to every replica running with enough memory (real node)")
-    print(f"{'Replicas, limit, need':<23}{'Runs':>5}{'Median s':>10}{'Worst s':>9}{'Target s':>10}")
-    for appetite, target in NODE_TARGET_SECONDS.items():
-        taken = [run[appetite] for run in runs]
-        name = f"{appetite.replicas}, {appetite.limit}Mi, {appetite.need}Mi"
-        figures = f"{len(taken):>5}{statistics.median(taken):>10.1f}{max(taken):>9.1f}"
-        print(f"{name:<23}{figures}{target:>10}{verdict(max(taken), target)}")
+    for checkout in checkouts:
+        print(f"{checkout}\n{'Replicas, limit, need':<23}{'Runs':>5}{'Median s':>10}{'Worst s':>9}{'Target s':>10}")
+        for appetite, target in NODE_TARGET_SECONDS.items():
+            taken = [run[appetite] for run in runs[checkout]]
+            name = f"{appetite.replicas}, {appetite.limit}Mi, {appetite.need}Mi"
+            figures = f"{len(taken):>5}{statistics.median(taken):>10.1f}{max(taken):>9.1f}"
+            print(f"{name:<23}{figures}{target:>10}{verdict(max(taken), target)}")
 
 
 def verdict(worst: float, target: float) -> str:
@@ -103,9 +108,12 @@ def main(arguments: Sequence[str] = ()) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--node", action="store_true", help="use a real kubelet in a virtual machine")
     parser.add_argument("--rounds", type=int, help="how often to repeat it (default: 5, or 1 with --node)")
+    add_beside_option(parser)
     options = parser.parse_args(arguments)
+    if options.beside and not options.node:
+        parser.error("--beside needs --node")
     if options.node:
-        on_a_real_node(options.rounds or 1)
+        on_a_real_node(options.rounds or 1, [CHECKOUT, *filter(None, [options.beside])])
     else:
         on_the_played_kubelet(options.rounds or 5)
 

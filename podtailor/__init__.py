@@ -1,3 +1,3 @@
 """The command line, which wires the other packages together. Internal: no Python API is offered."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

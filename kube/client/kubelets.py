@@ -29,7 +29,7 @@ TOKEN_SECONDS = 10 * MINUTE  # The shortest that the API server issues.
 TOKEN_RETRY = 10
 CONNECT_SECONDS, ANSWER_SECONDS = 5, 20
 MAX_BODY = 32 * 2**20
-_CHUNK = 2**17
+_CHUNK = 2**15
 
 
 class CgroupSourceError(Exception):

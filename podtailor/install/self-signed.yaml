@@ -141,7 +141,7 @@ spec:
             app.kubernetes.io/component: watcher
       containers:
       - name: watcher
-        image: podtailor:0.2.0
+        image: podtailor:0.3.0
         imagePullPolicy: IfNotPresent
         resources:
           limits:
@@ -258,7 +258,7 @@ spec:
       terminationGracePeriodSeconds: 20
       containers:
       - name: webhook
-        image: podtailor:0.2.0
+        image: podtailor:0.3.0
         imagePullPolicy: IfNotPresent
         resources:
           limits:

@@ -55,7 +55,7 @@ def commands():
     for name, target in PROJECT["project"]["scripts"].items():
         if callable(pkgutil.resolve_name(target)):
             yield name
-    names = re.findall(r"^  (\w+)", _help().partition("\nCommands:")[2], re.MULTILINE)
+    names = re.findall(r"^  (\w+)", _help().partition("\nCommands:")[2].partition("\n\n")[0], re.MULTILINE)
     for command in [(), *zip(names)]:
         prefix = " ".join(["podtailor", *command])
         yield prefix

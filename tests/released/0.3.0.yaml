@@ -1,0 +1,349 @@
+# What release 0.3.0 offered beyond 0.2.0. Never edit this file: all of it must keep working.
+commands:
+- podtailor history
+- podtailor history --all-namespaces
+- podtailor history --context
+- podtailor history --help
+- podtailor history --kubeconfig
+- podtailor history --namespace
+- podtailor history --output
+- podtailor history --output=json
+- podtailor history --output=yaml
+- podtailor history --since
+- podtailor history -A
+- podtailor history -h
+- podtailor history -n
+- podtailor history -o
+- podtailor history -o=json
+- podtailor history -o=yaml
+- podtailor local --kubelet-ca-file
+- podtailor local --kubelet-insecure-tls
+- podtailor local --kubelet-metrics
+- podtailor local --no-kubelet-metrics
+- podtailor local --prometheus-header
+- podtailor local --prometheus-password-file
+- podtailor local --prometheus-sigv4-region
+- podtailor nodes
+- podtailor nodes --context
+- podtailor nodes --cpu-price
+- podtailor nodes --currency
+- podtailor nodes --filename
+- podtailor nodes --from
+- podtailor nodes --help
+- podtailor nodes --kubeconfig
+- podtailor nodes --memory-price
+- podtailor nodes --node-prices
+- podtailor nodes --output
+- podtailor nodes --output=json
+- podtailor nodes --output=table
+- podtailor nodes --output=wide
+- podtailor nodes --output=yaml
+- podtailor nodes -f
+- podtailor nodes -h
+- podtailor nodes -o
+- podtailor nodes -o=json
+- podtailor nodes -o=table
+- podtailor nodes -o=wide
+- podtailor nodes -o=yaml
+- podtailor report --node-prices
+- podtailor scan --node-prices
+- podtailor scan --prometheus-header
+- podtailor scan --prometheus-password-file
+- podtailor scan --prometheus-sigv4-region
+- podtailor watcher --kubelet-ca-file
+- podtailor watcher --kubelet-insecure-tls
+- podtailor watcher --kubelet-metrics
+- podtailor watcher --no-kubelet-metrics
+- podtailor watcher --prometheus-header
+- podtailor watcher --prometheus-password-file
+- podtailor watcher --prometheus-sigv4-region
+- podtailor write --api-versions
+- podtailor write --hpa
+- podtailor write --hpa=absolute
+- podtailor write --kube-version
+resource_fields:
+- podtailor.io/v1alpha1 ClusterSizingPolicy .spec.cpu.throttling
+- podtailor.io/v1alpha1 ClusterSizingPolicy .spec.cpu.throttling.heal
+- podtailor.io/v1alpha1 ClusterSizingPolicy .spec.cpu.throttling.maxLimit
+- podtailor.io/v1alpha1 ClusterSizingPolicy .spec.cpu.throttling.tolerance
+- podtailor.io/v1alpha1 ClusterSizingPolicy .spec.freeze
+- podtailor.io/v1alpha1 ClusterSizingPolicy .spec.overrides[].cpu.throttling
+- podtailor.io/v1alpha1 ClusterSizingPolicy .spec.overrides[].cpu.throttling.heal
+- podtailor.io/v1alpha1 ClusterSizingPolicy .spec.overrides[].cpu.throttling.maxLimit
+- podtailor.io/v1alpha1 ClusterSizingPolicy .spec.overrides[].cpu.throttling.tolerance
+- podtailor.io/v1alpha1 ClusterSizingPolicy .spec.overrides[].freeze
+- podtailor.io/v1alpha1 ClusterSizingPolicy .spec.overrides[].windows
+- podtailor.io/v1alpha1 ClusterSizingPolicy .spec.overrides[].windows[].duration
+- podtailor.io/v1alpha1 ClusterSizingPolicy .spec.overrides[].windows[].kind
+- podtailor.io/v1alpha1 ClusterSizingPolicy .spec.overrides[].windows[].schedule
+- podtailor.io/v1alpha1 ClusterSizingPolicy .spec.overrides[].windows[].timeZone
+- podtailor.io/v1alpha1 ClusterSizingPolicy .spec.windows
+- podtailor.io/v1alpha1 ClusterSizingPolicy .spec.windows[].duration
+- podtailor.io/v1alpha1 ClusterSizingPolicy .spec.windows[].kind
+- podtailor.io/v1alpha1 ClusterSizingPolicy .spec.windows[].schedule
+- podtailor.io/v1alpha1 ClusterSizingPolicy .spec.windows[].timeZone
+- podtailor.io/v1alpha1 ClusterSizingPolicy .status.nextOpening
+- podtailor.io/v1alpha1 CpuReaperPolicy .spec.freeze
+- podtailor.io/v1alpha1 CpuReaperPolicy .spec.windows
+- podtailor.io/v1alpha1 CpuReaperPolicy .spec.windows[].duration
+- podtailor.io/v1alpha1 CpuReaperPolicy .spec.windows[].kind
+- podtailor.io/v1alpha1 CpuReaperPolicy .spec.windows[].schedule
+- podtailor.io/v1alpha1 CpuReaperPolicy .spec.windows[].timeZone
+- podtailor.io/v1alpha1 CpuReaperPolicy .status.nextOpening
+- podtailor.io/v1alpha1 RebalancePolicy .spec.freeze
+- podtailor.io/v1alpha1 RebalancePolicy .spec.windows
+- podtailor.io/v1alpha1 RebalancePolicy .spec.windows[].duration
+- podtailor.io/v1alpha1 RebalancePolicy .spec.windows[].kind
+- podtailor.io/v1alpha1 RebalancePolicy .spec.windows[].schedule
+- podtailor.io/v1alpha1 RebalancePolicy .spec.windows[].timeZone
+- podtailor.io/v1alpha1 RebalancePolicy .status.nextOpening
+- podtailor.io/v1alpha1 SizingPolicy .spec.cpu.throttling
+- podtailor.io/v1alpha1 SizingPolicy .spec.cpu.throttling.heal
+- podtailor.io/v1alpha1 SizingPolicy .spec.cpu.throttling.maxLimit
+- podtailor.io/v1alpha1 SizingPolicy .spec.cpu.throttling.tolerance
+- podtailor.io/v1alpha1 SizingPolicy .spec.freeze
+- podtailor.io/v1alpha1 SizingPolicy .spec.inherit
+- podtailor.io/v1alpha1 SizingPolicy .spec.overrides[].cpu.throttling
+- podtailor.io/v1alpha1 SizingPolicy .spec.overrides[].cpu.throttling.heal
+- podtailor.io/v1alpha1 SizingPolicy .spec.overrides[].cpu.throttling.maxLimit
+- podtailor.io/v1alpha1 SizingPolicy .spec.overrides[].cpu.throttling.tolerance
+- podtailor.io/v1alpha1 SizingPolicy .spec.overrides[].freeze
+- podtailor.io/v1alpha1 SizingPolicy .spec.overrides[].windows
+- podtailor.io/v1alpha1 SizingPolicy .spec.overrides[].windows[].duration
+- podtailor.io/v1alpha1 SizingPolicy .spec.overrides[].windows[].kind
+- podtailor.io/v1alpha1 SizingPolicy .spec.overrides[].windows[].schedule
+- podtailor.io/v1alpha1 SizingPolicy .spec.overrides[].windows[].timeZone
+- podtailor.io/v1alpha1 SizingPolicy .spec.windows
+- podtailor.io/v1alpha1 SizingPolicy .spec.windows[].duration
+- podtailor.io/v1alpha1 SizingPolicy .spec.windows[].kind
+- podtailor.io/v1alpha1 SizingPolicy .spec.windows[].schedule
+- podtailor.io/v1alpha1 SizingPolicy .spec.windows[].timeZone
+- podtailor.io/v1alpha1 SizingPolicy .status.nextOpening
+- podtailor.io/v1alpha1 WorkloadProfile .spec.changes
+- podtailor.io/v1alpha1 WorkloadProfile .spec.changes[].action
+- podtailor.io/v1alpha1 WorkloadProfile .spec.changes[].at
+- podtailor.io/v1alpha1 WorkloadProfile .spec.changes[].outcome
+- podtailor.io/v1alpha1 WorkloadProfile .spec.changes[].pods
+- podtailor.io/v1alpha1 WorkloadProfile .spec.changes[].reason
+- podtailor.io/v1alpha1 WorkloadProfile .spec.changes[].sizes
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.childKilledAt
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.floor.isolated
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.floor.request
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.heapResizes[].retried
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.otherFloors[].isolated
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.otherFloors[].request
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.resizes[].retried
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.throttling
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.throttling.at
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.throttling.limit
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.throttling.raised
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.throttling.raised.authorLimit
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.throttling.raised.healed
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.throttling.raised.limit
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.throttling.raised.neededAt
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.throttling.raised.proven
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.throttling.raised.raisedAt
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.throttling.raised.raisedFrom
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.throttling.ratio
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.throttling.spin
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.throttling.spin.count
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.throttling.spin.until
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.baseline
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.baseline.cpu
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.baseline.memory
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.growth.nodes
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.hold.revision
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.limitCuts.*.measuredAt
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.limitCuts.*.unthrottledSince
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.neededWorkingSet
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.neededWorkingSet.amount
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.neededWorkingSet.at
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.outliers
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.outliers.*.*.amount
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.outliers.*.*.at
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.pageCache
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.pageCache.amount
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.pageCache.at
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.reduction.restartsByPod
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.startupMemory
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.startupMemory.amount
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.startupMemory.at
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.written
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.written.edits
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.written.edits.*.adopted
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.written.edits.*.at
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.written.image
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.written.imageChangedAt
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.written.limits
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.written.limits.cpu
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.written.limits.memory
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.written.requests
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.written.requests.cpu
+- podtailor.io/v1alpha1 WorkloadProfile .spec.containers.*.usage.written.requests.memory
+- podtailor.io/v1alpha1 WorkloadProfile .spec.disruptions[].lost
+- podtailor.io/v1alpha1 WorkloadProfile .spec.requestCap.resources
+- podtailor.io/v1alpha1 WorkloadProfile .spec.timeline
+- podtailor.io/v1alpha1 WorkloadProfile .spec.timeline[].limits
+- podtailor.io/v1alpha1 WorkloadProfile .spec.timeline[].limits.*.cpu
+- podtailor.io/v1alpha1 WorkloadProfile .spec.timeline[].limits.*.memory
+- podtailor.io/v1alpha1 WorkloadProfile .spec.timeline[].savedMebibytes
+- podtailor.io/v1alpha1 WorkloadProfile .spec.timeline[].savedMillicores
+- podtailor.io/v1alpha1 WorkloadProfile .spec.timeline[].since
+chart_values:
+- .watcher.kubeletCaSecret
+- .watcher.kubeletCaSecret has a default
+- .watcher.kubeletCaSecret.key
+- .watcher.kubeletCaSecret.name
+- .watcher.kubeletInsecureTls
+- .watcher.kubeletInsecureTls has a default
+- .watcher.kubeletMetrics
+- .watcher.kubeletMetrics has a default
+- .watcher.prometheus.headerSecrets
+- .watcher.prometheus.headerSecrets has a default
+- .watcher.prometheus.headerSecrets.*.key
+- .watcher.prometheus.headerSecrets.*.name
+- .watcher.prometheus.headers
+- .watcher.prometheus.headers has a default
+- .watcher.prometheus.passwordSecret
+- .watcher.prometheus.passwordSecret has a default
+- .watcher.prometheus.passwordSecret.key
+- .watcher.prometheus.passwordSecret.name
+- .watcher.prometheus.sigv4Region
+- .watcher.prometheus.sigv4Region has a default
+- .watcher.serviceAccountAnnotations
+- .watcher.serviceAccountAnnotations has a default
+metric_labels:
+- podtailor_cgroup_reads outcome
+- podtailor_cgroup_reads source
+- podtailor_cpu_limited_containers state
+- podtailor_cpu_needed_limit_cores container
+- podtailor_cpu_needed_limit_cores namespace
+- podtailor_cpu_needed_limit_cores workload
+- podtailor_cpu_slowdown container
+- podtailor_cpu_slowdown namespace
+- podtailor_cpu_slowdown workload
+event_reasons:
+- Closed
+- CpuSpinning
+- CpuThrottled
+- HpaAffected
+- InPlaceFirst
+- ThrottlingHealed
+annotations: []
+routes: []
+metrics:
+- watcher counter podtailor_cgroup_reads
+- watcher gauge podtailor_cpu_limited_containers
+- watcher gauge podtailor_cpu_needed_limit_cores
+- watcher gauge podtailor_cpu_slowdown
+output_keys:
+- explain .containers[].throttling
+- explain .containers[].throttling.neededLimit
+- explain .containers[].throttling.notes
+- explain .containers[].throttling.slowdown
+- explain .containers[].throttling.summary
+- explain .governance.known
+- explain .otherControllers
+- explain .unread
+- explain .values
+- explain .values[].containers
+- explain .values[].field
+- explain .values[].source
+- explain .values[].value
+- report .bill
+- report .killsCounted
+- report .namespaces.shop.ifHpaAbsolute
+- report .namespaces.shop.ifLimitsFollow
+- report .namespaces.shop.monthlyCost
+- report .namespaces.shop.percentOfBill
+- report .namespaces.shop.savedSoFar
+- report .namespaces.shop.savingsPercent
+- report .nodes
+- report .nodes.before
+- report .nodes.before[].instanceType
+- report .nodes.before[].monthlyCost
+- report .nodes.before[].name
+- report .nodes.before[].pods
+- report .nodes.before[].requested
+- report .nodes.before[].requested.cpu
+- report .nodes.before[].requested.memory
+- report .nodes.monthlyCost
+- report .nodes.nodes
+- report .nodes.notes
+- report .nodes.pricedBy
+- report .nodes.rightSized
+- report .nodes.rightSized.after
+- report .nodes.rightSized.blockers
+- report .nodes.rightSized.blockers[].detail
+- report .nodes.rightSized.blockers[].node
+- report .nodes.rightSized.blockers[].pod
+- report .nodes.rightSized.blockers[].reason
+- report .nodes.rightSized.blockers[].remedy
+- report .nodes.rightSized.monthlySavings
+- report .nodes.rightSized.percent
+- report .nodes.rightSized.removable
+- report .nodes.rightSized.unplaced
+- report .nodes.today
+- report .nodes.today.after
+- report .nodes.today.blockers
+- report .nodes.today.blockers[].detail
+- report .nodes.today.blockers[].node
+- report .nodes.today.blockers[].pod
+- report .nodes.today.blockers[].reason
+- report .nodes.today.blockers[].remedy
+- report .nodes.today.monthlySavings
+- report .nodes.today.percent
+- report .nodes.today.removable
+- report .nodes.today.unplaced
+- report .pricedBy
+- report .totals.ifHpaAbsolute
+- report .totals.ifLimitsFollow
+- report .totals.monthlyCost
+- report .totals.percentOfBill
+- report .totals.savedSoFar
+- report .totals.savingsPercent
+- report .workloads[].baseline
+- report .workloads[].baseline.cpu
+- report .workloads[].baseline.memory
+- report .workloads[].containers[].cpu.limits
+- report .workloads[].containers[].memory.limits
+- report .workloads[].containers[].resources.author.limits
+- report .workloads[].containers[].resources.author.limits.memory
+- report .workloads[].containers[].resources.author.requests
+- report .workloads[].containers[].resources.author.requests.cpu
+- report .workloads[].containers[].resources.author.requests.memory
+- report .workloads[].containers[].resources.present.limits
+- report .workloads[].containers[].resources.present.limits.cpu
+- report .workloads[].containers[].resources.present.limits.memory
+- report .workloads[].containers[].resources.present.requests
+- report .workloads[].containers[].resources.present.requests.cpu
+- report .workloads[].containers[].resources.present.requests.memory
+- report .workloads[].containers[].resources.recommended.limits
+- report .workloads[].containers[].resources.recommended.limits.cpu
+- report .workloads[].containers[].resources.recommended.limits.memory
+- report .workloads[].containers[].resources.recommended.requests
+- report .workloads[].containers[].resources.recommended.requests.cpu
+- report .workloads[].containers[].resources.recommended.requests.memory
+- report .workloads[].containers[].running[].cpuLimit
+- report .workloads[].containers[].running[].resources.limits
+- report .workloads[].containers[].running[].resources.limits.cpu
+- report .workloads[].containers[].running[].resources.limits.memory
+- report .workloads[].containers[].running[].resources.requests
+- report .workloads[].containers[].running[].resources.requests.cpu
+- report .workloads[].containers[].running[].resources.requests.memory
+- report .workloads[].containers[].running[].since
+- report .workloads[].containers[].slowdown
+- report .workloads[].ifHpaAbsolute
+- report .workloads[].ifLimitsFollow
+- report .workloads[].monthlyCost
+- report .workloads[].savedSoFar
+- report .workloads[].timeline
+- report column cost_per_month
+- report column cpu_limit_needed_millicores
+- report column cpu_slowdown
+- report column currency
+- report column if_hpa_absolute_per_month
+- report column if_limits_follow_per_month
+- report column price_per_core_hour
+- report column price_per_gib_hour
+- report column saved_so_far
