@@ -198,15 +198,18 @@ def is_replaced(eviction: Disruption, pods: Sequence[PodRecord]) -> bool:
     return any(record.pod.node and _is_bigger(record.pod, eviction) for record in replacements(eviction, pods))
 
 
-def outcome(eviction: Disruption, pods: Sequence[PodRecord], now: float) -> DisruptionOutcome | None:
+def outcome(eviction: Disruption, view: WorkloadView) -> DisruptionOutcome | None:
     """What came of an eviction to heal or to schedule, if that is known yet. It helped only if a new pod started."""
-    new = replacements(eviction, pods)
+    new, now = replacements(eviction, view.records), view.now
     bigger = [record for record in new if _is_bigger(record.pod, eviction)]
     if any(record.started for record in bigger):
         return DisruptionOutcome.HELPED
     if new and not bigger:
-        sized = all(POLICY_ANNOTATION in record.pod.annotations for record in new)
-        return DisruptionOutcome.NO_HELP if sized else DisruptionOutcome.UNSIZED
+        # The hook also leaves a pod as it is that needs no change, such as one of a revision that was rolled back to.
+        plain = {record.uid for record in new if POLICY_ANNOTATION not in record.pod.annotations}
+        sizings = (size_new_pod(view, member.replacement()) for member in view.members if member.record.uid in plain)
+        missed = any(sizing.mode.patches and sizing.changed for sizing in sizings)
+        return DisruptionOutcome.UNSIZED if missed else DisruptionOutcome.NO_HELP
     return DisruptionOutcome.NO_HELP if now >= eviction.at.timestamp() + REPLACEMENT_TIMEOUT else None
 
 

@@ -1,7 +1,10 @@
 """What Podtailor's raises take of nodes and quotas, and what could be given back."""
 
+import heapq
+import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -43,6 +46,27 @@ def caps_that_fit(pod: Pod, authors: Mapping[str, Size], rooms: Sequence[Room], 
         return None
     largest = max(usable, key=lambda room: (room.memory, room.cpu))
     return caps_within(pod, {one.name: one.size for one in plain.containers}, largest, pods, is_guaranteed(pod))
+
+
+def share_of_rooms(plain: Pod, raised: Pod, rooms: Iterable[Room], leaving: Iterable[Pod], pods: int) -> Room | None:
+    """The most that each of this many pods can have once the `leaving` ones have gone, or of as many as fit `plain`."""
+    free = {room.node: room for room in rooms}
+    for pod in leaving:
+        if room := free.get(pod.node):
+            cpu, memory = requests_of(pod)
+            free[pod.node] = Room(pod.node, room.cpu + cpu, room.memory + memory)
+    (least_cpu, least_memory), (cpu, memory) = requests_of(plain), requests_of(raised)
+
+    def shares(room: Room) -> Iterator[Room]:
+        most = min(pods, room.cpu // least_cpu if least_cpu else pods, room.memory // max(least_memory, 1))
+        return (Room(room.node, room.cpu // count, room.memory // count) for count in range(1, most + 1))
+
+    def how_much_fits(room: Room) -> float:
+        return min(room.cpu / cpu if cpu else math.inf, room.memory / max(memory, 1))
+
+    roomiest = heapq.nlargest(pods, free.values(), key=how_much_fits)
+    best = heapq.nlargest(pods, chain.from_iterable(map(shares, roomiest)), key=how_much_fits)
+    return best[-1] if best else None
 
 
 def returnable(pod: Pod, authors: Mapping[str, Size], resource: ResourceName) -> int:

@@ -77,6 +77,8 @@ def plan(
         for resource in RESOURCES if state and state.running_since is not None else ():
             steps = moved_by(sized, resource)
             rules = {step.rule for step in steps}
+            if resource == "memory" and sized.killed_below_floor:
+                rules.add(SizingRule.OOM_FLOOR)
             if resource in container.restarts_on_resize and SizingRule.OOM_FLOOR not in rules:
                 # An undoing ends at the author's size, so it is not among the steps that moved it.
                 steps = [step for step in sized.steps if (step.resource, step.rule) == (resource, _UNDONE)]

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from estimators.estimator import SizingInput, SizingRule, Step
+from estimators.oom_floor import floor_bound
 from estimators.pipeline import Sized, propose
 from estimators.usage.daily_cpu import DAILY_TOLERANCE, daily_request
 from kube.pods import RESOURCES, Amounts, ResourceName
@@ -43,7 +44,13 @@ def propose_in_place(given: SizingInput) -> Sized:
             steps.append(Step(resource, present, SizingRule.IN_PLACE, why))
         elif amounts != present:
             size = size.replacing(resource, amounts)
-    return Sized(container, given.author, size, steps, bool(given.rules.startup_boost))
+    boosts = bool(given.rules.startup_boost)
+    return Sized(container, given.author, size, steps, boosts, killed_below_floor=_killed_below_floor(given))
+
+
+def _killed_below_floor(given: SizingInput) -> bool:
+    floor = floor_bound(given) if given.was_killed and not given.rules.ignore else None
+    return bool(floor and given.running and given.running.memory.size < (floor.amounts.limit or 0))
 
 
 def moved_by(sized: Sized, resource: ResourceName) -> list[Step]:
@@ -87,6 +94,7 @@ def _not_worth_it(
     if resource in given.container.restarts_on_resize:
         rules = {step.rule for step in steps if step.resource == resource}
         prevents_kill = given.was_killed and SizingRule.OOM_FLOOR in rules
+        prevents_kill |= resource == "memory" and _killed_below_floor(given)
         ends_failures = given.has_restarted and given.guaranteed and SizingRule.REDUCTION_UNDONE in rules
         if not (given.rules.mode.resizes and (prevents_kill or ends_failures) and wanted.size > present.size):
             return "a resize would restart the container, so only new pods change"

@@ -35,6 +35,7 @@ class Sized(msgspec.Struct, gc=False):
     steps: list[Step]
     boosts: bool = False  # Whether its policy has a startup boost.
     heals_heap: bool = False  # Whether its policy has memory.oom.heap.
+    killed_below_floor: bool = False  # For a running one. Usage may ask for more than the floor, which hides its step.
 
     @property
     def changed(self) -> bool:

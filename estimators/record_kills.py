@@ -1,5 +1,6 @@
 """Adds a kill to a container's profile, and raises the floor of the revision that was killed."""
 
+import math
 from collections.abc import Collection, Sequence
 from fractions import Fraction
 from typing import NamedTuple
@@ -66,7 +67,7 @@ def record_kill(
         floor = _next_floor(before, seen, quick, rules, ceiling, now)
         raised_to = floor.size if before is None or floor.size != before.size else None
         known = known.with_floor(
-            replace(floor, isolated=_is_isolated(known, before, seen), request=_request(before, seen, rules))
+            replace(floor, isolated=_is_isolated(known, before, seen, now), request=_request(before, seen, rules))
         )
     kill = Kill(to_datetime(seen.at), seen.pod, seen.pod_uid, format_memory(seen.size), seen.cause, raised_to, quick)
     if seen.child:
@@ -75,15 +76,16 @@ def record_kill(
     return replace(known, kills=_latest((*known.kills, kill)), kill_count=known.kill_count + 1, counted=counted)
 
 
-def _is_isolated(known: ContainerProfile, before: Floor | None, seen: ObservedKill) -> bool:
+def _is_isolated(known: ContainerProfile, before: Floor | None, seen: ObservedKill, now: float) -> bool:
     """Whether the floor rests on one event and no crash loop, however many replicas that killed."""
-    if (
-        (seen.is_quick and (seen.run or before))
-        or seen.backing_off
-        or any(kill.pod_uid == seen.pod_uid for kill in known.kills)
-    ):
+    if seen.backing_off or (seen.is_quick and seen.run) or any(kill.pod_uid == seen.pod_uid for kill in known.kills):
         return False
-    return before is None or (before.isolated and abs(seen.at - to_seconds(before.killed_at)) <= QUICK)
+    if before is None:
+        return True
+    # A node's clock may be ahead, and no kill comes after it was recorded.
+    apart = min(seen.at, now) - min(to_seconds(before.killed_at), to_seconds(before.raised_at) or math.inf)
+    started_since = seen.ran_for is not None and seen.ran_for <= min(apart, QUICK)
+    return before.isolated and abs(apart) <= QUICK and not started_since
 
 
 def _request(before: Floor | None, seen: ObservedKill, rules: Rules) -> str | None:

@@ -11,13 +11,15 @@ from estimators.estimator import SizingInput, SizingRule
 from kube.pods import RESOURCES, Amounts, Pod, ResourceName, Size, pod_total, qos_class, read_size, show
 from kube.podspec import Requirements
 from kube.quantity import MI
-from kube.times import DAY, HOUR, doubling, to_datetime
+from kube.times import DAY, HOUR, MINUTE, doubling, to_datetime
 from policies.profile import ProfileSpec
 from policies.profile_actions import RequestCap
 from state.node_fit import Room
 from state.other_controllers import sizing_limits
 
 FIRST_HOLD, LONGEST_HOLD = HOUR, 7 * DAY
+# A cap that is still needed is renewed this long before its end, so that no pod comes in between.
+RENEWED_BEFORE = 15 * MINUTE
 
 
 class Caps(NamedTuple):
@@ -64,7 +66,7 @@ def capped_resources(cap: RequestCap) -> list[ResourceName]:
 
 def with_cap(profile: ProfileSpec, caps: Caps, reason: str, now: float) -> ProfileSpec:
     """A cap that comes again holds twice as long. One that is changed while it holds keeps its end."""
-    if cap := active_cap(profile, now):
+    if cap := active_cap(profile, now + RENEWED_BEFORE):
         requests = {name: dict(most) for name, most in caps.requests.items()}
         for name, most in cap.requests.items():
             for resource in most.keys() - set(caps.resources):

@@ -66,7 +66,7 @@ def plan_heals(view: WorkloadView, room: FreeRoom, limits: DisruptionLimits, pla
             continue
         lost = what_would_be_lost(record, [crash.container for crash in found])
         runs_now = all(crash.runs_now for crash in found)
-        if (lost or runs_now) and _can_heal_in_place(view, room, member, found):
+        if (lost or runs_now) and _can_heal_in_place(view, room, member, found, can_wait=bool(lost)):
             if not runs_now:
                 why = f"{found[0]}; it is resized when it next runs, as an eviction would lose {lost}"
                 planned.steps.append(HoldStep(member, Purpose.HEAL, Refusal(HoldReason.IN_PLACE_FIRST, why)))
@@ -92,10 +92,13 @@ def _may_resize(view: WorkloadView, member: Member) -> bool:
     )
 
 
-def _can_heal_in_place(view: WorkloadView, room: FreeRoom, member: Member, found: Sequence[Crash]) -> bool:
+def _can_heal_in_place(
+    view: WorkloadView, room: FreeRoom, member: Member, found: Sequence[Crash], can_wait: bool
+) -> bool:
+    """With `can_wait`, a resize counts that only another kill would let take the room of a rollout."""
     if not _may_resize(view, member) or any(crash.no_resize for crash in found):
         return False
-    sizing, _ = size_to_heal(view, room, member)
+    sizing, _ = size_to_heal(view, room, member, if_it_loops=can_wait)
     grown = {sized.container.name for sized in sizing.containers if sized.gains_memory}
     return all(crash.container in grown for crash in found)
 
@@ -152,7 +155,9 @@ def _find_replacement(
         )
     rooms = room.for_new_pod(wanted, member.record)
     polite = RolloutRoom(view, room, member).left_by(wanted, rooms)
-    for free in (polite, rooms):
+    # While the old pod still runs, a new one that does not fit beside it would get another pod preempted.
+    beside = [room.for_new_pod(wanted)] if member.record.is_running and would_preempt(room, member, wanted) else []
+    for free in (*beside, polite, rooms):
         if is_larger and any(fits(present.admitted(next_pod.pod), one) for one in free):
             return _Replacement(view, steps)
         if (caps := caps_that_fit(wanted, member.authors, free)) is None:

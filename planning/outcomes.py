@@ -125,7 +125,7 @@ def _trusted_resizes(view: WorkloadView) -> ProfileSpec:
 def _evictions(view: WorkloadView) -> ProfileSpec:
     profile = view.profile
     for eviction in (*unjudged(profile, Purpose.HEAL), *unjudged(profile, Purpose.SCHEDULE)):
-        if outcome := healing.outcome(eviction, view.records, view.now):
+        if outcome := healing.outcome(eviction, view):
             judged = replace(eviction, outcome=outcome, judged_at=to_datetime(view.now))
             profile = replacing_disruption(profile, eviction, judged)
             profile = replace(profile, quota_grant=None) if eviction.purpose == Purpose.HEAL else profile

@@ -77,9 +77,17 @@ def plan_resizes(view: WorkloadView, room: FreeRoom, planned: Plan, every_pod: b
 
 
 def size_to_heal(
-    view: WorkloadView, room: FreeRoom, member: Member, rollouts: RolloutRoom | None = None, taken: Room | None = None
+    view: WorkloadView,
+    room: FreeRoom,
+    member: Member,
+    rollouts: RolloutRoom | None = None,
+    taken: Room | None = None,
+    if_it_loops: bool = False,
 ) -> tuple[Sizing, Notice | None]:
-    """A running pod's size, within its node and what rollouts need, and a notice if a crash loop takes that too."""
+    """A running pod's size, within its node and what rollouts need, and a notice if a crash loop takes that too.
+
+    With `if_it_loops`, it is the size that the pod would get once its kills have repeated.
+    """
     record, killed = member.record, healing.killed_at_present_size(view, member)
     if killed and any(is_guaranteed(record.pod) or not container.size.memory.limit for container, _ in killed):
         # Only its request can heal it, and the room that is free now is in nobody's way.
@@ -97,7 +105,7 @@ def size_to_heal(
         sizing = size_running_pod(view, member, free, retries)
         left = (rollouts or RolloutRoom(view, room, member)).left_on_node(sizing.applied_to(record.pod), free)
         sizing = sizing if left == free else size_running_pod(view, member, left, retries)
-    looping = [container.name for container, floor in killed if not floor.isolated]
+    looping = [container.name for container, floor in killed if if_it_loops or not floor.isolated]
     if looping and not _grows(sizing, looping):
         urgent = size_running_pod(view, member, free, retries, before_rollouts=True)
         if _grows(urgent, looping):

@@ -17,7 +17,7 @@ from state.node_fit import Room, pod_requests
 class RolloutRoom:
     """For one pod that is to be raised. Room is kept only for a surge pod that fits its node, and no other.
 
-    A Guaranteed pod cannot give memory back, so it also leaves room for the rollouts of its neighbours.
+    A pod that cannot give memory back, as a Guaranteed one, also leaves room for the rollouts of its neighbours.
     `is_scarce` turns true once a raise has been found to take the room of a surge pod on its node.
     """
 
@@ -51,7 +51,7 @@ class RolloutRoom:
     def _surge_pods(self, node: str) -> list[Pod]:
         member, cluster = self._member, self._view.cluster
         pods = [self._written] if member.controller and member.controller.surge else []
-        if is_guaranteed(member.pod):
+        if is_guaranteed(member.pod) or any("memory" in one.restarts_on_resize for one in member.pod.containers):
             neighbours = {record.pod.owner: record.pod for record in self._room.pods_on(node)}
             for owner, pod in neighbours.items():
                 if owner != member.pod.owner and (found := cluster.controller(pod.namespace, owner)) and found.surge:

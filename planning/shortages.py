@@ -11,8 +11,16 @@ from msgspec.structs import replace
 from disruption.checks import DisruptionLimits, Refusal, unjudged
 from disruption.decision import check_member
 from disruption.healing import largest_killed_size
-from disruption.raised_requests import caps_that_fit, fits, lowered_requests, requests_of, unraised, workloads_holding
-from estimators.request_cap import Caps, active_cap, with_cap
+from disruption.raised_requests import (
+    caps_that_fit,
+    fits,
+    lowered_requests,
+    requests_of,
+    share_of_rooms,
+    unraised,
+    workloads_holding,
+)
+from estimators.request_cap import RENEWED_BEFORE, Caps, active_cap, with_cap
 from estimators.sizing import Sizing, admitted_pod, size_new_pod
 from estimators.start_failures import too_small_to_start
 from estimators.view import Member, WorkloadView
@@ -21,7 +29,7 @@ from kube.owners import Controller
 from kube.pods import RESOURCES, Pod, ResourceName, is_guaranteed, qos_class
 from kube.quantity import format_memory
 from kube.times import MINUTE
-from placement.room import FreeRoom
+from placement.room import FreeRoom, holds_room
 from planning.rollout_room import RolloutRoom
 from planning.steps import CapStep, EvictStep, HoldStep, Plan, PlanStep, ResizeStep, wait_for_hook
 from policies.profile_actions import Purpose
@@ -172,21 +180,19 @@ def _steps_before_harm(view: WorkloadView, room: FreeRoom, planned: Plan) -> lis
 
     That is a pod which would preempt another, and a Guaranteed one which would keep the room that a rollout needs.
     """
-    placed = (member for member in view.members if member.record.live and member.pod.node and member.controller)
-    member = max(placed, key=lambda member: member.record.created, default=None)
+    placed = (member for member in (*view.members, *view.departed) if member.pod.node)
+    member = max(placed, key=lambda member: (member.record.live, member.record.created), default=None)
     if member is None or not (member.pod.needs.priority > room.lowest_priority or is_guaranteed(member.pod)):
         return []
-    next_pod = member.replacement()
-    new, plain = admitted_pod(view, next_pod), next_pod.pod
+    next_pod, is_capped = member.replacement(), active_cap(view.profile, view.now + RENEWED_BEFORE)
+    later = view if is_capped else view.with_profile(replace(view.profile, request_cap=None))
+    new, plain = admitted_pod(later, next_pod), next_pod.pod
     if all(ours <= theirs for ours, theirs in zip(requests_of(new), requests_of(plain), strict=True)):
         return []
     planned.waits.append(MINUTE)
-    if room.would_preempt(new) or room.would_preempt(new, member.record):
-        # If its author's pod would fit beside the old one, so must this one. If not, the old one must go first anyway.
-        rooms, why = room.for_new_pod(new), "a new pod with higher requests would preempt another pod"
-        if not any(fits(plain, free) for free in rooms):
-            rooms = room.for_new_pod(new, member.record)
-    elif is_guaranteed(member.pod) and room.why_unschedulable(new):
+    if preempts := _room_without_preempting(view, room, member, new):
+        rooms, why = preempts, "a new pod with higher requests would preempt another pod"
+    elif is_guaranteed(member.pod) and member.record.live and member.controller and room.why_unschedulable(new):
         rooms = RolloutRoom(view, room, member).left_by(new, room.for_new_pod(new, member.record))
         why = "a new pod with higher requests would leave no room on a node for the next rolling update"
         if view.observed.nodes_may_come:
@@ -197,11 +203,26 @@ def _steps_before_harm(view: WorkloadView, room: FreeRoom, planned: Plan) -> lis
     if caps is None:
         return []
     capped = size_new_pod(view.with_profile(with_cap(view.profile, caps, why, view.now)), next_pod)
-    return (
-        []
-        if _is_known_too_small(view, member, capped)
-        else [CapStep(view.workload, caps, EventReason.REQUESTS_CAPPED, why)]
-    )
+    if not preempts and _is_known_too_small(view, member, capped):
+        return []  # A crash loop goes before a rollout, but never before another pod.
+    return [CapStep(view.workload, caps, EventReason.REQUESTS_CAPPED, why)]
+
+
+def _room_without_preempting(view: WorkloadView, room: FreeRoom, member: Member, new: Pod) -> list[Room]:
+    """What a new pod may take, if at its present size it or the rest of its rolling update could preempt a pod."""
+    plain, controller = member.replacement().pod, member.controller
+    if new.needs.priority <= room.lowest_priority:
+        return []
+    if controller and controller.surge:
+        own = [other.pod for other in view.members if holds_room(other.record)]
+        pods = (view.wanted or controller.wanted) + controller.surge
+        if (share := share_of_rooms(plain, new, room.for_new_pod(new), own, pods)) and not fits(new, share):
+            return [share]
+    if not (room.would_preempt(new) or room.would_preempt(new, member.record)):
+        return []
+    # If its author's pod would fit beside the old one, so must this one. If not, the old one must go first anyway.
+    beside = room.for_new_pod(new)
+    return beside if any(fits(plain, free) for free in beside) else room.for_new_pod(new, member.record)
 
 
 def _is_known_too_small(view: WorkloadView, member: Member, sizing: Sizing) -> bool:

@@ -13,7 +13,6 @@ from lab.simulation.backend import (
     is_ready,
     is_running,
     name_of,
-    uid_of,
     version_of,
 )
 from lab.simulation.history import MIN_HISTORY, POLICIES, SIDECAR_LIMIT, App, Happening, History, Shape, Turn
@@ -88,7 +87,8 @@ class Play:
             used = []
             for name in (spec["name"] for spec in containers(pod)):
                 cpu, memory = self.processes.cpu(pod, name), self.processes.memory(pod, name)
-                self.witness.sampled |= {(uid_of(pod), name, "cpu"): cpu, (uid_of(pod), name, "memory"): memory}
+                self.witness.container_is_sampled(pod, name, "cpu", cpu)
+                self.witness.container_is_sampled(pod, name, "memory", memory)
                 used.append({"name": name, "usage": {"cpu": f"{cpu * 10**6}n", "memory": f"{memory * 1024}Ki"}})
             at = {"timestamp": self.kubelets.time_on(pod), "window": "15s"}
             items.append({"kind": "PodMetrics", "metadata": {"name": name_of(pod)}, **at, "containers": used})

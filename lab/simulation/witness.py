@@ -43,6 +43,12 @@ class Death(NamedTuple):
     lasted: float
 
 
+class Sampled(NamedTuple):
+    at: float = 0
+    used: int = 0
+    before: int = 0
+
+
 class Witness:
     def __init__(self, cluster: Backend, authors: Authors, processes: Processes, room: Room) -> None:
         self._cluster, self._authors, self._processes, self._room = cluster, authors, processes, room
@@ -50,11 +56,16 @@ class Witness:
         self.kills = Counter[str]()  # By workload.
         self.kill_times: dict[str, set[float]] = {}  # By workload.
         self.first_kill_at: dict[tuple[str, int], float] = {}  # By workload and version.
-        self.sampled: dict[tuple[str, str, str], int] = {}  # The latest use, by pod UID, container and resource.
+        self._sampled: dict[tuple[str, str, str], Sampled] = {}  # The latest, by pod UID, container and resource.
         self._deaths: dict[str, Death] = {}  # The latest, by pod UID.
         self._raised_at: dict[str, float] = {}  # When a resize first raised a memory limit, by pod UID.
         self._cut_killed_at: dict[tuple[str, int, str], float] = {}  # By workload, version and container.
         self._down_since: dict[str, float] = {}  # Workloads that wait for a pod that Podtailor took from them.
+
+    def container_is_sampled(self, pod: Json, container: str, resource: str, used: int) -> None:
+        key, now = (uid_of(pod), container, resource), self._cluster.clock()
+        last = self._sampled.get(key, Sampled())
+        self._sampled[key] = Sampled(now, used, last.used if last.at < now else last.before)
 
     def pod_starts(self, pod: Json, admitted_after: float) -> None:
         self._down_since.pop(app_of(pod), None)
@@ -73,7 +84,9 @@ class Witness:
             if amount(after, "limits", "memory") > amount(before, "limits", "memory"):
                 self._raised_at.setdefault(uid_of(pod), self._cluster.clock())
             for resource in (r for r in RESOURCES if self._is_cut(pod, name, "requests", r)):
-                used = self.sampled.get((uid_of(pod), name, resource), 0)
+                at, used, earlier = self._sampled.get((uid_of(pod), name, resource), Sampled())
+                # A sample of this very second may have come after the resize was asked for.
+                used = used if at < self._cluster.clock() else min(used, earlier)
                 if amount(after, "requests", resource) < min(amount(before, "requests", resource), used):
                     self._saw(Harm.CUT_BELOW_USAGE, pod, f"{name} uses {used} of {resource}")
         changes = any(asked(pod)[side]["memory"] != in_force(pod)[side]["memory"] for side in ("requests", "limits"))

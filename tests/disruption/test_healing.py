@@ -68,6 +68,11 @@ def new_pod(limit, sized=True, **state):
     return replace(new, pod=replace(new.pod, annotations={POLICY_ANNOTATION: "x"} if sized else {}))
 
 
+def outcome_with(pods, after=0, floor=FLOOR):
+    profile = empty_profile(API).with_container("app", ContainerProfile(floor))
+    return healing.outcome(EVICTION, view_of_pods(cache_of(policy()), API, pods, NOW + after, profile=profile))
+
+
 @pytest.mark.parametrize(
     ("pods", "after", "outcome"),
     [
@@ -81,13 +86,17 @@ def new_pod(limit, sized=True, **state):
     ],
 )
 def test_an_eviction_helped_only_if_a_bigger_pod_has_started(pods, after, outcome):
-    assert healing.outcome(EVICTION, pods, NOW + after) == outcome
+    assert outcome_with(pods, after) == outcome
+
+
+def test_a_replacement_that_needed_no_patch_does_not_show_the_hook_to_be_down():
+    assert outcome_with([new_pod("64Mi", sized=False)], floor=None) == "NoHelp"
 
 
 @pytest.mark.parametrize(("name", "outcome"), [("old", "Helped"), ("sibling", None)])
 def test_only_a_stateful_sets_pod_of_the_same_name_is_the_replacement(name, outcome):
     new, owner = new_pod("164Mi", running_since=NOW), OwnerReference(kind="StatefulSet", name="api")
-    assert healing.outcome(EVICTION, [replace(new, pod=replace(new.pod, name=name, owner=owner))], NOW) == outcome
+    assert outcome_with([replace(new, pod=replace(new.pod, name=name, owner=owner))]) == outcome
 
 
 @pytest.mark.parametrize(
