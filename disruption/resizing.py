@@ -11,6 +11,7 @@ from estimators.pipeline import Sized
 from kube.pods import RESOURCES, Amounts, Container, ResourceName, Size
 from kube.quantity import Bytes
 from kube.records import PodRecord
+from kube.resize import restarts_container
 from kube.times import MINUTE
 from policies.profile_actions import Purpose
 
@@ -96,6 +97,12 @@ def plan(
         unfinished |= size != sized.size
         if size != container.size:
             sizes[container.name] = size
+    containers = [sized.container for sized in sizing]
+    quiet = {name: size for name, size in sizes.items() if not restarts_container(containers, {name: size})}
+    if quiet and quiet != sizes:  # A budget may refuse the restart, which must not hold up the other containers.
+        return plan(
+            record, [sized for sized in sizing if sized.container.name in quiet], used, has_turn, may_cut, is_busy
+        )._replace(unfinished=True)
     return ResizePlan(sizes, "; ".join(dict.fromkeys(reasons)), Purpose.HEAL if heals else Purpose.USAGE, unfinished)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from kube.node_needs import ResourceList
@@ -108,18 +108,25 @@ class FreeRoom:
         """For each node, its room or why it refuses the pod. A pod that names its node is tried there alone."""
         others = _OtherPods(self._cache, self._store, list(self._with_anti_affinity.values()), leaving)
         node_filter, topology = NodeFilter.of(pod, self._cache.volumes), TopologyFilter(others, pod)
+        # The scheduler keeps the room that a pod has preempted for, except from pods of higher priority.
+        nominated: dict[str, list[PodRecord]] = {}
+        for record in self.pending_pods():
+            is_itself = (record.pod.namespace, record.pod.name) == (pod.namespace, pod.name)
+            if record.nominated_node and record.pod.needs.priority >= pod.needs.priority and not is_itself:
+                nominated.setdefault(record.nominated_node, []).append(record)
         for node in others.nodes.values():
             if pod.node in ("", node.name):
                 if reason := node_filter.refusal_now(node):
                     yield reason
                 else:
-                    found = self._resources(node, leaving)
+                    found = self._resources(node, leaving, nominated.get(node.name, ()))
                     yield found.refusal(requests, pod.needs.host_ports) or topology.refusal(node) or found.room
 
-    def _resources(self, node: Node, without: PodRecord | None) -> NodeResources:
+    def _resources(self, node: Node, without: PodRecord | None, coming: Sequence[PodRecord] = ()) -> NodeResources:
         pods = self._by_node.get(node.name) or _NodePods()
-        if without and without.pod.node == node.name:
-            return _sum(node, (record for record in pods.records if record.uid != without.uid))
+        if coming or (without and without.pod.node == node.name):
+            staying = (record for record in pods.records if not without or record.uid != without.uid)
+            return _sum(node, (*staying, *coming))
         summed = pods.summed
         if summed is None or summed.node is not node:
             summed = pods.summed = _sum(node, pods.records)

@@ -4,7 +4,8 @@ A pod with nothing to lose is evicted at once, as a new pod is the fastest cure.
 of another container, is resized in place when it next runs, and is evicted only where that cannot work.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -29,9 +30,9 @@ from kube.pods import is_guaranteed, pod_size
 from kube.quantity import format_memory
 from kube.times import to_datetime
 from placement.room import FreeRoom
-from planning.resizes import size_to_heal
+from planning.resizes import RESIZES_AT_ONCE, size_to_heal
 from planning.rollout_room import RolloutRoom, rollout_room_taken
-from planning.steps import CapStep, EvictStep, GrantStep, HoldStep, Plan, PlanStep, wait_for_hook
+from planning.steps import CapStep, EvictStep, GrantStep, HoldStep, Plan, PlanStep, ResizeStep, wait_for_hook
 from policies.profile import ProfileSpec
 from policies.profile_actions import Purpose, QuotaGrant
 from policies.reasons import EventReason, HoldReason
@@ -81,6 +82,24 @@ def plan_heals(view: WorkloadView, room: FreeRoom, limits: DisruptionLimits, pla
             planned.crashes[record.uid] = found
             candidates += MOST_CANDIDATES if refusal else 1
         planned.steps += steps
+    if planned.crashes:
+        planned.steps[:0] = islice(_steps_for_pending_siblings(view), RESIZES_AT_ONCE)
+
+
+def _steps_for_pending_siblings(view: WorkloadView) -> Iterator[ResizeStep]:
+    """A Pending pod takes the room that an eviction frees, so it gets a new pod's limits first."""
+    for member in view.members:
+        if not (member.record.unschedulable and member.record.live and _may_resize(view, member)):
+            continue
+        new, sizes = size_new_pod(view, member.replacement()), {}
+        for container in () if is_guaranteed(member.pod) or not new.mode.resizes else member.pod.containers:
+            memory, sized = container.size.memory, new.of(container.name)
+            if sized and container.role != "init" and 0 < (memory.limit or 0) < (sized.size.memory.limit or 0):
+                sizes[container.name] = container.size.replacing(
+                    "memory", replace(memory, limit=sized.size.memory.limit)
+                )
+        if sizes:
+            yield ResizeStep(member, sizes, Purpose.HEAL, "it would be OOM-killed as its siblings are")
 
 
 def _may_resize(view: WorkloadView, member: Member) -> bool:
@@ -95,9 +114,11 @@ def _may_resize(view: WorkloadView, member: Member) -> bool:
 def _can_heal_in_place(
     view: WorkloadView, room: FreeRoom, member: Member, found: Sequence[Crash], can_wait: bool
 ) -> bool:
-    """With `can_wait`, a resize counts that only another kill would let take the room of a rollout."""
+    """With `can_wait`, a resize counts that needs another kill to take a rollout's room, or a quota's hold to end."""
     if not _may_resize(view, member) or any(crash.no_resize for crash in found):
         return False
+    if can_wait:
+        view = view.with_profile(replace(view.profile, quota_grant=None, quota_refused_at=None))
     sizing, _ = size_to_heal(view, room, member, if_it_loops=can_wait)
     grown = {sized.container.name for sized in sizing.containers if sized.gains_memory}
     return all(crash.container in grown for crash in found)

@@ -5,19 +5,22 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from disruption.raised_requests import fits
+from disruption.replacement import MAX_PENDING_TRIED
 from estimators.view import Member, WorkloadView
 from kube.objects import OwnerReference
 from kube.pods import Pod, is_guaranteed
 from placement.room import FreeRoom
 from planning.steps import Notice
 from policies.reasons import EventReason
+from state.author_size import as_written, author_sizes
 from state.node_fit import Room, pod_requests
 
 
 class RolloutRoom:
     """For one pod that is to be raised. Room is kept only for a surge pod that fits its node, and no other.
 
-    A pod that cannot give memory back, as a Guaranteed one, also leaves room for the rollouts of its neighbours.
+    A pod that cannot give memory back, as a Guaranteed one, also leaves room for its neighbours' rollouts and for
+    pods that are Pending.
     `is_scarce` turns true once a raise has been found to take the room of a surge pod on its node.
     """
 
@@ -56,6 +59,10 @@ class RolloutRoom:
             for owner, pod in neighbours.items():
                 if owner != member.pod.owner and (found := cluster.controller(pod.namespace, owner)) and found.surge:
                     pods.append(replace(pod, node=""))
+            for record in self._room.pending_pods()[:MAX_PENDING_TRIED]:
+                if record.pod.owner != member.pod.owner and record.pod.needs.priority >= 0:
+                    controller = cluster.controller(record.pod.namespace, record.pod.owner)
+                    pods.append(as_written(record.pod, author_sizes(record, None, controller)))
         return pods
 
     def _nodes_that_take(self, surge: Pod) -> set[str]:

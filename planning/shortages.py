@@ -34,6 +34,7 @@ from planning.rollout_room import RolloutRoom
 from planning.steps import CapStep, EvictStep, HoldStep, Plan, PlanStep, ResizeStep, wait_for_hook
 from policies.profile_actions import Purpose
 from policies.reasons import EventReason, HoldReason
+from state.node_capacity import named_node
 from state.node_fit import Room
 from state.other_controllers import sizing_limits
 
@@ -74,7 +75,9 @@ def plan_shortages(view: WorkloadView, room: FreeRoom, limits: DisruptionLimits,
     if pending or view.observed.lacking_pods or unjudged(view.profile, Purpose.SCHEDULE):
         planned.waits.append(LOOK_AGAIN)
     elif not planned.crashes and not unjudged(view.profile, Purpose.HEAL):
-        planned.steps += _steps_before_harm(view, room, planned)
+        placed = (member for member in (*view.members, *view.departed) if member.pod.node)
+        if newest := max(placed, key=lambda member: (member.record.live, member.record.created), default=None):
+            planned.steps += _steps_before_harm(view, room, newest, planned) or _steps_to_loosen_cap(view, room, newest)
     planned.steps += _start_failures(view)
     if cap := active_cap(view.profile, view.now):
         planned.waits.append(cap.until.timestamp() - view.now)
@@ -175,14 +178,12 @@ def _covers(quota: Quota, pod: Pod) -> bool:
     return quota.covers(pod, qos_class([container.size for container in pod.containers], pod.pod_level))
 
 
-def _steps_before_harm(view: WorkloadView, room: FreeRoom, planned: Plan) -> list[PlanStep]:
+def _steps_before_harm(view: WorkloadView, room: FreeRoom, member: Member, planned: Plan) -> list[PlanStep]:
     """Caps the next pod where its raise could not be taken back in time, as the hook does not know what is free.
 
     That is a pod which would preempt another, and a Guaranteed one which would keep the room that a rollout needs.
     """
-    placed = (member for member in (*view.members, *view.departed) if member.pod.node)
-    member = max(placed, key=lambda member: (member.record.live, member.record.created), default=None)
-    if member is None or not (member.pod.needs.priority > room.lowest_priority or is_guaranteed(member.pod)):
+    if not (member.pod.needs.priority > room.lowest_priority or is_guaranteed(member.pod)):
         return []
     next_pod, is_capped = member.replacement(), active_cap(view.profile, view.now + RENEWED_BEFORE)
     later = view if is_capped else view.with_profile(replace(view.profile, request_cap=None))
@@ -208,6 +209,28 @@ def _steps_before_harm(view: WorkloadView, room: FreeRoom, planned: Plan) -> lis
     return [CapStep(view.workload, caps, EventReason.REQUESTS_CAPPED, why)]
 
 
+def _steps_to_loosen_cap(view: WorkloadView, room: FreeRoom, member: Member) -> list[PlanStep]:
+    """A cap that keeps new pods crash-looping gives way to room that has come free, and that no other pod wants."""
+    if not active_cap(view.profile, view.now) or member.pod.needs.priority > room.lowest_priority:
+        return []
+    next_pod, quotas = member.replacement(), view.cluster.quotas.in_namespace(member.pod.namespace)
+    others_wait = room.pending_pods() or any(left.field == "request" for quota in quotas for left in quota.headroom)
+    if others_wait or not _is_known_too_small(view, member, size_new_pod(view, next_pod)):
+        return []
+    wanted = admitted_pod(view.with_profile(replace(view.profile, request_cap=None)), next_pod)
+    caps = caps_that_fit(wanted, member.authors, room.for_new_pod(wanted, member.record))
+    if caps is None:
+        return []
+    if "memory" not in caps.resources:
+        requests = {one.name: {"memory": format_memory(one.size.memory.request or 0)} for one in wanted.containers}
+        caps = Caps(("memory",), requests)
+    why = "room has come free on a node, and its pods are OOM-killed with less"
+    loosened = size_new_pod(view.with_profile(with_cap(view.profile, caps, why, view.now)), next_pod)
+    if _is_known_too_small(view, member, loosened):
+        return []
+    return [CapStep(view.workload, caps, EventReason.REQUESTS_CAPPED, why)]
+
+
 def _room_without_preempting(view: WorkloadView, room: FreeRoom, member: Member, new: Pod) -> list[Room]:
     """What a new pod may take, if at its present size it or the rest of its rolling update could preempt a pod."""
     plain, controller = member.replacement().pod, member.controller
@@ -218,11 +241,14 @@ def _room_without_preempting(view: WorkloadView, room: FreeRoom, member: Member,
         pods = (view.wanted or controller.wanted) + controller.surge
         if (share := share_of_rooms(plain, new, room.for_new_pod(new), own, pods)) and not fits(new, share):
             return [share]
-    if not (room.would_preempt(new) or room.would_preempt(new, member.record)):
+    placed = (other.record for other in view.members if holds_room(other.record))
+    smallest = min(placed, key=lambda record: requests_of(record.pod)[::-1], default=member.record)
+    leaving = member.record if new.needs.claims or named_node(new) else smallest  # It may be tied to its node.
+    if not (room.would_preempt(new) or room.would_preempt(new, leaving)):
         return []
     # If its author's pod would fit beside the old one, so must this one. If not, the old one must go first anyway.
     beside = room.for_new_pod(new)
-    return beside if any(fits(plain, free) for free in beside) else room.for_new_pod(new, member.record)
+    return beside if any(fits(plain, free) for free in beside) else room.for_new_pod(new, leaving)
 
 
 def _is_known_too_small(view: WorkloadView, member: Member, sizing: Sizing) -> bool:

@@ -84,6 +84,6 @@ def _preempt(server: "FakeServer", pod: Json, nodes: list[Json]) -> str:
                 (staying if _fits(pod, node, [*staying, other]) else victims).append(other)
             options.append((name_of(node), victims))
     chosen, victims = min(options, key=lambda option: len(option[1]), default=("", []))
-    for victim in victims:
+    for victim in (victim for victim in victims if not is_leaving(victim)):
         server.delete_pod(name_of(victim), "PreemptionByScheduler")
     return chosen

@@ -107,9 +107,11 @@ class Witness:
                 self._cut_killed_at.setdefault((app_of(pod), version_of(pod), container), now)
 
     def pod_leaves(self, pod: Json, memory_limit: Callable[[Json, str], int]) -> None:
+        if not status_of(pod):
+            return  # It has not started, and loses nothing.
         if condition_of(pod, "DisruptionTarget").get("reason") == "PreemptionByScheduler":
             self._check_preemption(pod)
-        elif _was_evicted(pod) and status_of(pod):
+        elif _was_evicted(pod):
             self._check_eviction(pod, {spec["name"]: memory_limit(pod, spec["name"]) for spec in containers(pod)})
 
     def last_run(self, pod: Json) -> float:
@@ -142,7 +144,10 @@ class Witness:
     def _check_eviction(self, pod: Json, limits: dict[str, int]) -> None:
         processes, app, now = self._processes, self._processes.app(pod), self._cluster.clock()
         short = {name: processes.needs(pod, name) - limit for name, limit in limits.items()}
-        if app.on_delete and version_of(pod) != self._authors.current[app.name].version:
+        newest = self._authors.current[app.name].version
+        # The eviction came before this tick, and so before an update that is only as old as that.
+        is_new = now in (self._authors.new_image_at.get(newest), self._authors.resized_at.get(newest))
+        if app.on_delete and version_of(pod) != newest and not is_new:
             self._saw(Harm.UPGRADED, pod)
         if app.runs_once and is_running(pod):
             self._saw(Harm.JOB_ENDED, pod)

@@ -131,7 +131,7 @@ class StepRunner:
             return Refusal(HoldReason.WAITING, "its requests are capped already", LOOK_AGAIN)
         self.hook_must_see(step.workload)
         target = "what fits" if step.caps.requests else "its author's"
-        message = f"Its {names} requests step down to {target} until {format_time(cap.until.timestamp())}: {step.why}"
+        message = f"Its {names} requests are held to {target} until {format_time(cap.until.timestamp())}: {step.why}"
         self._events.tell(step.workload, Event(step.reason, message, warning=True))
         return None
 
