@@ -159,8 +159,10 @@ def _check_last_replacement_has_come(view: WorkloadView, member: Member) -> Refu
 def _find_replacement(
     view: WorkloadView, room: FreeRoom, member: Member, found: Sequence[Crash]
 ) -> _Replacement | Refusal:
-    """The new pod takes the room that is kept for rollouts only if it would be no bigger without."""
-    view, steps = _with_quota_grant(view, member, found)
+    """The new pod takes the room that is kept for rollouts only if kills repeat, and it would be no bigger without."""
+    floors = (view.floor(member, crash.container) for crash in found)
+    repeats = not all(floor and floor.isolated for floor in floors)
+    view, steps = _with_quota_grant(view, member, found, repeats)
     next_pod, killed_at = member.replacement(), sum(crash.size for crash in found)
     uncapped = view.with_profile(replace(view.profile, request_cap=None))
     best = size_new_pod(uncapped, next_pod)
@@ -178,7 +180,7 @@ def _find_replacement(
     polite = RolloutRoom(view, room, member).left_by(wanted, rooms)
     # While the old pod still runs, a new one that does not fit beside it would get another pod preempted.
     beside = [room.for_new_pod(wanted)] if member.record.is_running and would_preempt(room, member, wanted) else []
-    for free in (*beside, polite, rooms):
+    for free in (*beside, polite, rooms if repeats else polite):
         if is_larger and any(fits(present.admitted(next_pod.pod), one) for one in free):
             return _Replacement(view, steps)
         if (caps := caps_that_fit(wanted, member.authors, free)) is None:
@@ -189,6 +191,9 @@ def _find_replacement(
             return _Replacement(capped, [*steps, CapStep(view.workload, caps, EventReason.REQUESTS_CAPPED, why)])
     if view.observed.nodes_may_come and is_larger:
         return _Replacement(view, steps)
+    if not repeats and polite != rooms[: len(polite)]:
+        message = f"{found[0]}, and a bigger pod would take the room of a rolling update; it does if it is killed again"
+        return Refusal(HoldReason.NO_ROOM, message)
     why = room.why_unschedulable(wanted, member.record) or "its requests are held down for a pod that found no room"
     return Refusal(
         HoldReason.NO_ROOM,
@@ -197,7 +202,7 @@ def _find_replacement(
     )
 
 
-def _with_quota_grant(view: WorkloadView, member: Member, found: Sequence[Crash]) -> _Replacement:
+def _with_quota_grant(view: WorkloadView, member: Member, found: Sequence[Crash], repeats: bool) -> _Replacement:
     """The old pod counts toward a quota until it has gone, and most controllers do not wait for that."""
     profile, now, next_pod = view.profile, view.now, member.replacement()
     if not view.cluster.quotas.has_any(view.workload.namespace) or live_grant(profile, now):
@@ -210,6 +215,8 @@ def _with_quota_grant(view: WorkloadView, member: Member, found: Sequence[Crash]
     totals = pod_size(best.admitted(next_pod.pod)).memory
     grant = QuotaGrant(to_datetime(now), format_memory(totals.request or 0), format_memory(totals.limit or 0))
     takes_room = _memory(best, found) > _memory(size_new_pod(plain, next_pod), found)
+    if takes_room and not repeats:
+        return _Replacement(view, [])
     step = GrantStep(grant, rollout_room_taken(member.pod.name) if takes_room else None)
     return _Replacement(view.with_profile(replace(profile, quota_grant=grant)), [step])
 

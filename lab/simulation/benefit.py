@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from kube.times import MINUTE
 from lab.rest import Json
 from lab.simulation import manifests
 from lab.simulation.backend import MAIN, amount, has_failed, held, is_ready, node_of, status_of, version_of
@@ -78,7 +79,9 @@ def _could_be_reaped(ours: Play, pod: Json, siblings: list[Json]) -> bool:
     has_room = not ours.history.quota and all(map(status_of, ours.cluster.objects("Pod")))
     is_plain = app.shape is Shape.DEPLOYMENT and app.budget is None and not app.empty_dir and not ours.witness.kills
     only_it_is_hot = [other for other in siblings if ours.processes.is_hot(other)] == [pod]
-    return ours.history.reaper and is_plain and is_whole and has_room and only_it_is_hot
+    # The samples of a node whose clock is far off count as stale, and nothing is reaped on those.
+    has_samples = all(abs(node.clock_skew) < MINUTE for node in ours.history.nodes if node.name == node_of(pod))
+    return ours.history.reaper and has_samples and is_plain and is_whole and has_room and only_it_is_hot
 
 
 def _is_needlessly_throttled(ours: Play, pod: Json, siblings: list[Json]) -> bool:

@@ -13,7 +13,30 @@ def harms(findings):
     return [finding for finding in findings if isinstance(finding.what, Harm)]
 
 
-@pytest.mark.parametrize("seed", [1, 3, 1544])
+# Each goes wrong without the rule that it is named for.
+TELLING_SEEDS = {
+    "a late resize at the ceiling is repeated from below": 1544,
+    "a pod with data waits for the room of a rollout": 2602,
+    "a pod with data waits for a quota's hold to end": 1131,
+    "a killed container restarts for a limit above its floor": 2983,
+    "a refused restart holds up no other container": 3684,
+    "a crash loop preempts nobody": 2878,
+    "a rolling update preempts nobody": 2089,
+    "a StatefulSet's smallest pod preempts nobody": 1231,
+    "a nominated pod keeps its room": 1232,
+    "a cap is renewed before it ends": 2299,
+    "a cap gives way to free room": 4356,
+    "a replacement is capped to fit beside the old pod": 2320,
+    "one event on nodes whose clocks differ is no crash loop": 2207,
+    "one kill takes no room of a rollout": 5651,
+    "what cannot be given back leaves room for rollouts": 2793,
+    "what cannot be given back leaves room for Pending pods": 4766,
+    "a Pending sibling gets the limit first": 3052,
+    "a rollback does not show the hook to be down": 2971,
+}
+
+
+@pytest.mark.parametrize("seed", TELLING_SEEDS.values(), ids=TELLING_SEEDS)
 def test_a_random_history_shows_no_harm(seed):
     assert harms(run_in_memory(random_history(seed))) == []
 
