@@ -26,8 +26,8 @@ test: $(INSTALLED) ## Run the unit, property and real-API-server tests (ARGS go 
 
 # One more worker uses the time in which the others wait for a server.
 test-unit: WORKERS = 3
-test-unit: $(INSTALLED) ## Run the tests that need no control plane
-	$(PYTEST) -m "not control_plane and not node" $(ARGS)
+test-unit: $(INSTALLED) ## Run the tests that need no control plane, browser, Helm or simulation
+	$(PYTEST) -m "not control_plane and not integration and not node" $(ARGS)
 
 lint: $(INSTALLED) ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .

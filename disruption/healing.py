@@ -202,9 +202,7 @@ def outcome(eviction: Disruption, view: WorkloadView) -> DisruptionOutcome | Non
     """What came of an eviction to heal or to schedule, if that is known yet. It helped only if a new pod started."""
     new, now = replacements(eviction, view.records), view.now
     bigger = [record for record in new if _is_bigger(record.pod, eviction)]
-    # A sibling that was Pending already takes the freed room first.
-    took_room = (record for record in view.records if _first_start(record) >= eviction.at.timestamp())
-    if any(record.started and _is_bigger(record.pod, eviction) for record in (*new, *took_room)):
+    if any(record.started for record in bigger):
         return DisruptionOutcome.HELPED
     if new and not bigger:
         # The hook also leaves a pod as it is that needs no change, such as one of a revision that was rolled back to.
@@ -213,15 +211,6 @@ def outcome(eviction: Disruption, view: WorkloadView) -> DisruptionOutcome | Non
         missed = any(sizing.mode.patches and sizing.changed for sizing in sizings)
         return DisruptionOutcome.UNSIZED if missed else DisruptionOutcome.NO_HELP
     return DisruptionOutcome.NO_HELP if now >= eviction.at.timestamp() + REPLACEMENT_TIMEOUT else None
-
-
-def _first_start(record: PodRecord) -> float:
-    """When the pod started, or 0 if it has not or its status no longer says."""
-    starts = (
-        0 if state.restarts else state.kills[0].started if state.kills else state.running_since or 0
-        for state in record.states
-    )
-    return min(starts, default=0)
 
 
 def _is_bigger(pod: Pod, eviction: Disruption) -> bool:

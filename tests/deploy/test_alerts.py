@@ -12,6 +12,8 @@ from deploy.chart import CHART
 from deploy.generate import ROOT
 from lab.prometheus import PrometheusServer, encode_samples, labelled
 
+pytestmark = pytest.mark.integration
+
 CASES = yaml.safe_load(Path(__file__).with_name("alert_cases.yaml").read_text())
 RULES = yaml.safe_load((CHART / "files/alerts.yaml").read_text())["groups"][0]["rules"]
 MINUTES = 120

@@ -16,6 +16,8 @@ from podtailor.cli import cli
 from podtailor.install import hooks
 from policies.kinds import POLICY_KINDS
 
+pytestmark = pytest.mark.integration
+
 
 def manifests(*flags):
     result = CliRunner().invoke(cli, ["manifests", *flags], catch_exceptions=False)

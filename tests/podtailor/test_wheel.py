@@ -14,6 +14,8 @@ from lab.rest import RestError
 from lab.waiting import eventually
 from lab.workloads import container, deployment
 
+pytestmark = pytest.mark.integration
+
 PACKAGES = {
     "podtailor",
     "webhook",

@@ -8,6 +8,8 @@ from lab.simulation.in_memory import run_in_memory
 from lab.simulation.real import run_on
 from tests.simulation.planted_faults import PLANTED_FAULTS
 
+pytestmark = pytest.mark.integration
+
 
 def harms(findings):
     return [finding for finding in findings if isinstance(finding.what, Harm)]

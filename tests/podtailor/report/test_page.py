@@ -12,6 +12,8 @@ from policies.profile_actions import Hold
 from policies.timeline import Limits, Period
 from tests.podtailor.report.test_rows import STEADY
 
+pytestmark = pytest.mark.integration
+
 NAMES = ".workload button"
 # The elements that reach past the window, or past the sheet that clips them.
 CUT_OFF = """[...document.querySelectorAll("body *:not(svg *)")].filter((each) => each.checkVisibility() &&

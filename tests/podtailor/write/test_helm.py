@@ -6,6 +6,8 @@ import yaml
 
 from tests.podtailor.write.writing import SOPS, chart, create, floor, manifest, read, write
 
+pytestmark = pytest.mark.integration
+
 SMALL = "{requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 256Mi}}"
 RAISED = {"requests": {"memory": "356Mi"}, "limits": {"memory": "356Mi"}}
 FROM_VALUES = "{{ toYaml .Values.resources | nindent 10 }}"

@@ -10,6 +10,8 @@ from podtailor.output.yaml_dump import dump_yaml
 from tests.podtailor.running import rollout
 from tests.podtailor.write.writing import SOPS, chart, create, floor, manifest, read, write
 
+pytestmark = pytest.mark.integration
+
 BASE = {"base/kustomization.yaml": "resources: [api.yaml]\n", "base/api.yaml": manifest()}
 DEV = {"dev/kustomization.yaml": "resources: [../base]\n"}
 PROD = "# production\nnamePrefix: prod-\nresources:\n- ../base\n"

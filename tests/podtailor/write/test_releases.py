@@ -9,6 +9,8 @@ import yaml
 
 from tests.podtailor.write.writing import SOPS, changed_lines, chart, create, floor, manifest, read, write
 
+pytestmark = pytest.mark.integration
+
 LIMIT = "resources: {limits: {memory: 256Mi}}"
 TEMPLATE = manifest("{{ .Release.Name }}", "{{ toJson .Values.resources }}").replace(
     "replicas: 2", "replicas: {{ .Values.replicas | default 1 | int }}"
