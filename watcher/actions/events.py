@@ -11,6 +11,7 @@ from kube.owners import Workload
 from kube.times import Clock, to_datetime
 from policies.profile import PROFILES, ProfileSpec, profile_name
 from policies.profile_actions import Hold, Purpose
+from policies.reasons import HoldReason
 from state.pods import PodIndex
 from watcher import metrics
 from watcher.actions.profile_writer import ProfileWriter
@@ -41,7 +42,8 @@ class EventRecorder:
     def hold(self, workload: Workload, purpose: Purpose, pod: str, refusal: Refusal) -> Refusal:
         """Reports a refusal in a metric, in one Event for each reason, and in the profile, where `explain` reads it."""
         metrics.REFUSED.labels(purpose, refusal.reason).inc()
-        message = f"Pod {pod} {_PHRASES.get(purpose, 'is not resized')}: {refusal.message}"
+        phrase = "waits to be healed" if refusal.reason == HoldReason.IN_PLACE_FIRST else _PHRASES.get(purpose)
+        message = f"Pod {pod} {phrase or 'is not resized'}: {refusal.message}"
         hold = Hold(refusal.reason, refusal.message, pod, to_datetime(self._clock()))
 
         def note(profile: ProfileSpec) -> ProfileSpec:
