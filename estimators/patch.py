@@ -62,7 +62,7 @@ def _keep_pod_level_requests(own: Requirements, sizing: Sizing) -> list[Operatio
 def _resize(path: str, given: Requirements | None, before: Size, after: Size, operations: list[Operation]) -> None:
     """Replaces `requests` and `limits` whole, with every value that does not change spelt as it was."""
     old_requests, old_limits = (given.requests or {}, given.limits or {}) if given else ({}, {})
-    requests, limits = dict(old_requests), dict(old_limits)
+    requests, limits = old_requests.copy(), old_limits.copy()
     if before.cpu != after.cpu:
         _set("cpu", format_cpu, before.cpu, after.cpu, requests, limits)
     if before.memory != after.memory:

@@ -47,27 +47,31 @@ class Sized(msgspec.Struct, gc=False):
 
 
 def propose(given: SizingInput) -> Sized:
-    arrived = given.container.size
+    arrived, rules = given.container.size, given.rules
     sized = Sized(given.container, given.author, arrived, [])
-    if given.rules.ignore:
+    if rules.ignore:
         return sized
-    _estimate(given, sized, PROPOSALS)
+    sets_cpu = rules.startup_boost or rules.cpu_limit or rules.limit_ratio or rules.remove_limit or rules.max_limit
+    _estimate(given, sized, PROPOSALS if sets_cpu else (follow_cpu, follow_memory))
     for bound in bounds_in_force(given):
         _apply(given, sized, bound)
     if (memory := sized.size.memory) != arrived.memory:
-        if memory.size > (ceiling := given.ceiling):
+        only_cut = memory.limit == arrived.memory.limit and (memory.request or 0) < (arrived.memory.request or 0)
+        if not only_cut and memory.size > (ceiling := given.ceiling):
             _apply(given, sized, _at_ceiling(ceiling))
         if given.has_swap and (for_swap := _below_limit(given, sized.size.memory)):
             _apply(given, sized, for_swap)
-    _estimate(given, sized, LAST_WORDS)
-    sized.heals_heap = given.rules.heap
+    if sets_cpu:
+        _estimate(given, sized, LAST_WORDS)
+    sized.heals_heap = rules.heap
     return sized
 
 
 def bounds_in_force(given: SizingInput) -> list[Bound]:
     """The container's bounds that hold for its revision and node now, in the order in which they are applied."""
     bounds = list(given.bounds)
-    for source in BOUND_SOURCES:
+    known = given.known
+    for source in BOUND_SOURCES if known.floor or known.throttling or (known.usage and known.usage.growth) else ():
         if bound := source(given):
             bounds.append(bound)
     holding = bounds and [bound for bound in bounds if bound.holds(given.now, given.revision, given.daemon_node)]
@@ -91,7 +95,8 @@ def _apply(given: SizingInput, sized: Sized, bound: Bound) -> None:
 
 def _take(sized: Sized, step: Step) -> None:
     sized.steps.append(step)
-    sized.size = sized.size.replacing(step.resource, step.amounts)
+    size = sized.size
+    sized.size = Size(step.amounts, size.memory) if step.resource == "cpu" else Size(size.cpu, step.amounts)
 
 
 def _skipped(given: SizingInput, before: Amounts, step: Step) -> Step | None:

@@ -93,20 +93,13 @@ _decode_words = msgspec.json.Decoder(list[str] | None).decode
 def read_runtime_settings(spec: ContainerSpec) -> RuntimeSettings | None:
     """The container's memory flags, or None if it shows none. Of a flag that stands twice, the larger value counts."""
     text = (b"".join((spec.env, spec.command, spec.args)).decode("latin-1") + spec.image).lower()
-    if not _has_hint(text):
+    if not any(map(text.__contains__, HINTS)):
         return None
     read = _read_cached if len(text) <= _LONGEST_CACHED else _read_flags
     settings = read(spec.name, spec.image, bytes(spec.env), bytes(spec.command), bytes(spec.args))
     if settings and bytes(spec.env_from) not in (b"", b"null", b"[]"):
         return msgspec.structs.replace(settings, may_have_more=True)
     return settings
-
-
-def _has_hint(text: str) -> bool:
-    for hint in HINTS:  # noqa: SIM110 - It runs for each container of each review, and `any` is slower.
-        if hint in text:
-            return True
-    return False
 
 
 def _read_flags(container: str, image: str, env: bytes, command: bytes, args: bytes) -> RuntimeSettings | None:

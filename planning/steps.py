@@ -1,8 +1,9 @@
 """The steps that a plan is made of. The watcher carries them out in order, and `explain` prints them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+import msgspec
 
 from disruption.checks import Refusal
 from disruption.healing import Crash
@@ -80,8 +81,7 @@ def wait_for_hook(member: Member, purpose: Purpose, seconds: float) -> HoldStep:
 PlanStep = ResizeStep | EvictStep | CapStep | GrantStep | HoldStep
 
 
-@dataclass(slots=True)
-class Plan:
+class Plan(msgspec.Struct):
     """What a workload's pods should be, and the steps to take now, most urgent first.
 
     `running` and `crashes` are by pod UID. `waits` are the seconds after which planning again could give more steps.
@@ -89,11 +89,11 @@ class Plan:
     """
 
     next_pod: Sizing
-    running: dict[str, Sizing] = field(default_factory=dict)
-    crashes: dict[str, list[Crash]] = field(default_factory=dict)
-    steps: list[PlanStep] = field(default_factory=list)
-    waits: list[float] = field(default_factory=list)
-    wanting_room: set[str] = field(default_factory=set)
+    running: dict[str, Sizing] = {}
+    crashes: dict[str, list[Crash]] = {}
+    steps: list[PlanStep] = []
+    waits: list[float] = []
+    wanting_room: set[str] = set()
     stranded: int = 0
     # Set where it has stopped short of some pods: the seconds to let pass after its resizes, before planning for those.
     more_in: float | None = None

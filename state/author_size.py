@@ -98,7 +98,12 @@ def _parse(text: str) -> Mapping[str, Size]:
 
 
 def write_originals(sizes: Mapping[str, Size]) -> str:
-    return msgspec.json.encode({name: write_size(size) for name, size in sizes.items()}).decode()
+    return msgspec.json.encode({name: _as_json(size) for name, size in sizes.items()}).decode()
+
+
+@lru_cache(maxsize=512)  # Replicas come in bursts.
+def _as_json(size: Size) -> msgspec.Raw:
+    return msgspec.Raw(msgspec.json.encode(write_size(size)))
 
 
 def stored_author_size(profile: ProfileSpec, record: PodRecord, container: str) -> StoredAuthorSize | None:

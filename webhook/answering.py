@@ -5,7 +5,16 @@ import time
 
 from prometheus_client import Counter, Histogram
 
-from webhook.review import Hook, MalformedReviewError, MustWaitError, ReviewOutcome, encode_response, request_uid
+from webhook.batch import Stages, finish
+from webhook.review import (
+    Hook,
+    MalformedReviewError,
+    MustWaitError,
+    ReviewOutcome,
+    Verdict,
+    encode_response,
+    request_uid,
+)
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +34,9 @@ class Answerer:
         self._duration = _DURATION.labels(hook.name)
 
     def __call__(self, body: bytes, may_wait: bool) -> bytes:
+        return finish(self.in_stages(body, may_wait))
+
+    def in_stages(self, body: bytes, may_wait: bool) -> Stages[bytes]:
         """Returns the encoded answer, which is the hook's `on_error` if the hook fails.
 
         Raises MalformedReviewError, and MustWaitError if the hook needs to block and `may_wait` is false.
@@ -32,7 +44,8 @@ class Answerer:
         started, hook = time.perf_counter(), self._hook
         try:
             request = hook.decoder.decode(body).request
-            uid, verdict = request.uid, hook.decide(request, may_wait)
+            uid, decided = request.uid, hook.decide(request, may_wait)
+            verdict = decided if isinstance(decided, Verdict) else (yield from decided)
         except MustWaitError:
             raise
         except Exception as error:

@@ -9,10 +9,11 @@ from flask import Flask, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from werkzeug.exceptions import HTTPException
 
+from webhook.batch import Stages
 from webhook.review import MalformedReviewError, MustWaitError
 
 # Takes a review's bytes and whether it may block, and returns the answer's bytes.
-Answer = Callable[[bytes, bool], bytes]
+Answer = Callable[[bytes, bool], Stages[bytes]]
 
 
 class HttpReply(msgspec.Struct, frozen=True, gc=False):
@@ -27,13 +28,13 @@ class App(NamedTuple):
     hooks: Mapping[str, Answer]
     flask: Flask
 
-    def respond(self, method: str, path: str, body: bytes, may_wait: bool) -> HttpReply:
+    def respond(self, method: str, path: str, body: bytes, may_wait: bool) -> Stages[HttpReply]:
         """Returns the reply to a request. Without `may_wait`, raises MustWaitError for one that needs a thread."""
         if answer := self.hooks.get(path):
             if method != "POST":
                 return HttpReply(405, b"")
             try:
-                return HttpReply(200, answer(body, may_wait), "application/json")
+                return HttpReply(200, (yield from answer(body, may_wait)), "application/json")
             except MalformedReviewError as error:
                 return HttpReply(400, f"{error}\n".encode())
         if not may_wait:

@@ -1,16 +1,16 @@
 """One HTTP/1.1 connection, as an asyncio protocol on the httptools parser.
 
-A request is answered on the event loop, which makes a pod's review fast. Reading, deciding and sending each take
-a turn of the loop, so under load each runs for all connections back to back, from warm CPU caches. A request that may
-block moves to a thread. Replies keep the order of their requests, and a client that sends ahead is made to wait.
+A request is answered on the event loop, in a batch with those of other connections, which makes a pod's review fast. A
+request that may block moves to a thread. Replies keep the order of their requests, and a client that sends ahead waits.
 """
 
 import asyncio
+import logging
 import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from http import HTTPStatus
 from typing import cast
 
@@ -18,7 +18,10 @@ import httptools
 
 from certs.reloading import ServingCertificate
 from webhook.app import App, HttpReply
+from webhook.batch import Batch, Stages, finish
 from webhook.review import MAX_BODY, MustWaitError
+
+log = logging.getLogger(__name__)
 
 # Longer than the 90 s for which the API server keeps an idle connection, so that it is the one to hang up.
 KEEP_ALIVE_SECONDS = 120
@@ -27,7 +30,15 @@ LINGER_SECONDS = 2
 MAX_HEADERS = 2**16
 _BODY_TOO_LARGE = HttpReply(413, b"the body is over the limit of %d MiB\n" % (MAX_BODY // 2**20))
 _HEADERS_TOO_LARGE = HttpReply(431, b"the headers are over the limit of %d KiB\n" % (MAX_HEADERS // 2**10))
-_STATUS_LINES = {status.value: f"HTTP/1.1 {status.value} {status.phrase}" for status in HTTPStatus}
+
+
+@cache
+def _head(status: int, content_type: str, keep_alive: bool) -> bytes:
+    """A reply's status line and headers, with %d for the length of its body."""
+    return (
+        f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\ncontent-type: {content_type}\r\n"
+        f"content-length: %d\r\nconnection: {'keep-alive' if keep_alive else 'close'}\r\n\r\n"
+    ).encode()
 
 
 @dataclass
@@ -39,6 +50,7 @@ class Serving:
     stall_seconds: float
     draining: bool = False
     connections: set["Connection"] = field(default_factory=set)
+    batch: Batch[HttpReply] = field(default_factory=Batch)
 
     def why_not_ready(self) -> str | None:
         if self.draining:
@@ -54,8 +66,8 @@ class Connection(asyncio.Protocol):
     def __init__(self, app: App, serving: Serving) -> None:
         self._app, self._serving, self._loop = app, serving, asyncio.get_running_loop()
         self._parser = httptools.HttpRequestParser(self)
-        # For each request that is read and not yet answered: what makes its reply, and whether to stay open after it.
-        self._unanswered: deque[tuple[Callable[[bool], HttpReply], bool]] = deque()
+        # For each request that is read and not yet answered: its reply or what makes it, and whether to stay open.
+        self._unanswered: deque[tuple[HttpReply | Callable[[bool], Stages[HttpReply]], bool]] = deque()
         self._header_bytes = 0
         self._refused = self._is_paused = False
         self.on_message_begin()
@@ -95,7 +107,7 @@ class Connection(asyncio.Protocol):
         if is_being_answered:
             self._pause()
         elif self._unanswered:
-            self._loop.call_soon(self._answer)
+            self._answer()
 
     def on_message_begin(self) -> None:
         self._url, self._body = b"", bytearray()
@@ -134,7 +146,7 @@ class Connection(asyncio.Protocol):
     def _refuse(self, reply: HttpReply) -> None:
         if not self._refused:
             self._refused = True
-            self._unanswered.append((lambda _may_wait: reply, False))
+            self._unanswered.append((reply, False))
 
     def _pause(self) -> None:
         """Reads nothing more until every request is answered."""
@@ -144,14 +156,19 @@ class Connection(asyncio.Protocol):
 
     def _answer(self) -> None:
         """Makes the reply to the oldest request."""
-        if self.transport.is_closing():
-            return
         respond, _ = self._unanswered[0]
-        try:
-            self._loop.call_soon(self._send, respond(False))
-        except MustWaitError:
+        if isinstance(respond, HttpReply):
+            self._loop.call_soon(self._send, respond)
+        else:
+            self._serving.batch.add(respond(False), self._send, self._answer_in_thread)
+
+    def _answer_in_thread(self, error: Exception) -> None:
+        if not isinstance(error, MustWaitError):
+            log.error("cannot answer a request", exc_info=error)
+            self.transport.abort()
+        elif not self.transport.is_closing() and callable(respond := self._unanswered[0][0]):
             self._pause()
-            in_thread = self._loop.run_in_executor(None, respond, True)
+            in_thread = self._loop.run_in_executor(None, finish, respond(True))
             in_thread.add_done_callback(lambda reply: self._send(reply.result()))
 
     def _send(self, reply: HttpReply) -> None:
@@ -159,17 +176,13 @@ class Connection(asyncio.Protocol):
             return
         # While draining, `close` moves the API server to another replica.
         keep_alive = self._unanswered.popleft()[1] and not self._serving.draining
-        head = (
-            f"{_STATUS_LINES[reply.status]}\r\ncontent-type: {reply.content_type}\r\n"
-            f"content-length: {len(reply.body)}\r\nconnection: {'keep-alive' if keep_alive else 'close'}\r\n\r\n"
-        )
-        self.transport.write(head.encode() + reply.body)
+        self.transport.write(_head(reply.status, reply.content_type, keep_alive) % len(reply.body) + reply.body)
         if self._refused and not self._unanswered:
             self.deadline = time.monotonic() + LINGER_SECONDS
         elif not keep_alive:
             self.transport.close()
         elif self._unanswered:
-            self._loop.call_soon(self._answer)
+            self._answer()
         elif not self._receiving:
             self.deadline = time.monotonic() + KEEP_ALIVE_SECONDS
         if self._is_paused and not self._unanswered and not self.transport.is_closing():

@@ -15,6 +15,7 @@ from kube.podspec import PodObject
 from kube.times import MINUTE, Clock
 from planning.plan import plan
 from state.cache import ClusterCache
+from webhook.batch import Stages
 from webhook.review import UNCHANGED, MustWaitError, Request, Review, ReviewOutcome, Verdict
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ class PodHook:
     def __init__(self, cache: ClusterCache, api: Api, caches: Caches, clock: Clock) -> None:
         self._cache, self._api, self._caches, self._clock = cache, api, caches, clock
 
-    def decide(self, request: Request[PodObject], may_wait: bool) -> Verdict:
+    def decide(self, request: Request[PodObject], may_wait: bool) -> Stages[Verdict]:
         if request.operation != "CREATE" or request.sub_resource or request.kind.kind not in ("Pod", ""):
             return UNCHANGED
         if request.object is None:
@@ -40,6 +41,7 @@ class PodHook:
         if not self._caches.synced or self._caches.age > MAX_CACHE_AGE:
             raise ValueError("the caches are not current")
         cache, pod = self._cache, read_pod(request.object, request.namespace)
+        yield
         resolved = cache.policy_for(pod)
         if resolved is None or not resolved.may_patch:
             return UNCHANGED
@@ -51,7 +53,9 @@ class PodHook:
             controller = self._fetch(pod.namespace, pod.owner)
             resolved = cache.policy_for(pod, controller)
         view = view_of_new_pod(cache, pod, self._clock(), workload=workload, controller=controller, policy=resolved)
+        yield
         sizing = plan(view).next_pod
+        yield
         patch = pod_patch(request.object, sizing)
         outcome = ReviewOutcome.PATCHED if patch else ReviewOutcome.UNCHANGED
         return Verdict(outcome, patch, sizing.warnings if sizing.mode.patches else [])

@@ -25,14 +25,14 @@ class Webhook:
         self.cache = ClusterCache(own_namespace, excluded, for_admission=True)
         self.caches = Caches(*(Watch(api, store) for store in self.cache.stores))
         self.hooks: dict[str, Answer] = {
-            PODS_PATH: Answerer(PodHook(self.cache, api, Caches(*self.caches.watches), time.time)),
-            POLICIES_PATH: Answerer(PolicyHook(self.cache)),
+            PODS_PATH: Answerer(PodHook(self.cache, api, Caches(*self.caches.watches), time.time)).in_stages,
+            POLICIES_PATH: Answerer(PolicyHook(self.cache)).in_stages,
         }
         if zone_hints:
             zones = ZoneCache(self.cache.nodes, ZONES.new_store(), self.cache.namespace_exemption)
             self.caches.watches.append(Watch(api, zones.policies))
             self.caches.watches += [Watch(api, store, params=OPTED_IN) for store in (zones.services, zones.slices)]
-            self.hooks[SLICES_PATH] = Answerer(SliceHook(zones, self.caches))
+            self.hooks[SLICES_PATH] = Answerer(SliceHook(zones, self.caches)).in_stages
 
     def start(self, why_not_ready: Callable[[], str | None], export_cache_age: bool = True) -> App:
         """Starts the watches, and returns the app at once."""

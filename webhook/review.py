@@ -7,6 +7,7 @@ from typing import Any, Generic, Protocol, TypeVar
 import msgspec
 
 from kube.objects import Wire
+from webhook.batch import Stages
 
 T = TypeVar("T")
 
@@ -71,7 +72,7 @@ class Hook(Protocol):
     decoder: msgspec.json.Decoder[Any]
     on_error: Verdict
 
-    def decide(self, request: Request[Any], may_wait: bool) -> Verdict: ...
+    def decide(self, request: Request[Any], may_wait: bool) -> Verdict | Stages[Verdict]: ...
 
 
 class _Uid(Wire, frozen=True):

@@ -31,7 +31,7 @@ def cut_bounds(given: SizingInput, usage: Usage, resource: ResourceName) -> Iter
     """Each says how far usage may cut. Only a size that pods have had already can be above the author's."""
     rules = given.rules
     needed = rules.min_cpu_history if resource == "cpu" else rules.min_history
-    if resource == "memory":
+    if resource == "memory" and (given.container.runtime or given.container.tmpfs or usage.needed_working_set):
         yield from _memory_bounds(given, usage)
     if given.guaranteed:
         yield from _limit_bounds(given, usage, resource, needed)
@@ -58,7 +58,7 @@ def cut_bounds(given: SizingInput, usage: Usage, resource: ResourceName) -> Iter
         yield Bound(resource, Amounts(least), SizingRule.REDUCTION_UNDONE, why, until=hold.until.timestamp())
         if is_held_revision:
             yield Bound(resource, Amounts(authors), SizingRule.REDUCTION_UNDONE, why)
-    if beside := beside_hpa(given, usage, resource):
+    if usage.beside_hpa and (beside := beside_hpa(given, usage, resource)):
         why = "its highest usage must stay under its HPA's target (usage.besideHpa)"
         yield Bound(resource, Amounts(beside), SizingRule.USAGE, why)
 
@@ -99,8 +99,6 @@ def _in_force(given: SizingInput, usage: Usage, resource: ResourceName) -> int:
 
 
 def _memory_bounds(given: SizingInput, usage: Usage) -> Iterator[Bound]:
-    if not (given.container.runtime or given.container.tmpfs or usage.needed_working_set):
-        return
     need, tmpfs = runtime_need(given.container, given.author.memory, given.guaranteed), given.container.tmpfs
     if need:
         yield _no_cut(given, "memory", need.why, need.least)

@@ -29,11 +29,12 @@ def follow_memory(given: SizingInput, size: Size) -> Step | None:
     usage, memory = given.known.usage, size.memory
     if usage is None or "memory" not in given.rules.usage_resources:
         return None
-    if why := _why_not_followed(given, usage, "memory"):
+    wanted = parse_stored("memory", usage.memory)
+    if why := _why_not_followed(given, usage, "memory", wanted):
         return Step("memory", memory, SizingRule.USAGE, why)
     current, peak = memory.request or 0, parse_stored("memory", usage.peak_memory)
-    wanted, why = parse_stored("memory", usage.memory), f"measured usage calls for {usage.memory}"
-    if (own := _own_request(given, usage, "memory")) > wanted:
+    why = f"measured usage calls for {usage.memory}"
+    if usage.outliers and (own := _own_request(given, usage, "memory")) > wanted:
         wanted, peak, why = own, own, f"measured usage on its node calls for {show('memory', own)}"
     if wanted < (given.rules.min_memory or 0):
         wanted = given.rules.min_memory or 0
@@ -44,7 +45,7 @@ def follow_memory(given: SizingInput, size: Size) -> Step | None:
     need = runtime_need(given.container, given.author.memory, given.guaranteed) if wanted > current else None
     if need and need.fills and wanted < need.least:
         wanted, why = need.least, f"{why}, and {need.why}"
-    most = _most_memory(given, usage, memory)
+    most = _most_memory(given, usage, memory) if given.container.runtime or usage.growth else []
     reaches_limit = bool(memory.limit and wanted >= memory.limit)
     wanted, rule, why = _within_bounds(given, usage, "memory", wanted, why, most)
     if wanted == current:
@@ -60,14 +61,15 @@ def follow_memory(given: SizingInput, size: Size) -> Step | None:
 
 def follow_cpu(given: SizingInput, size: Size) -> Step | None:
     usage, cpu, rules = given.known.usage, size.cpu, given.rules
-    if usage is None or "cpu" not in rules.usage_resources or turned_guaranteed(given):
+    if usage is None or "cpu" not in rules.usage_resources or (given.guaranteed and turned_guaranteed(given)):
         return None
-    if why := _why_not_followed(given, usage, "cpu"):
+    wanted = parse_stored("cpu", usage.cpu)
+    if why := _why_not_followed(given, usage, "cpu", wanted):
         return Step("cpu", cpu, SizingRule.USAGE, why)
-    wanted, why = parse_stored("cpu", usage.cpu), f"measured usage calls for {usage.cpu}"
-    if (daily := daily_request(given)) and not beside_hpa(given, usage, "cpu"):
+    why = f"measured usage calls for {usage.cpu}"
+    if rules.daily_cpu and (daily := daily_request(given)) and not beside_hpa(given, usage, "cpu"):
         wanted, why = daily, f"measured usage calls for {show('cpu', daily)} at this time of day"
-    if (own := _own_request(given, usage, "cpu")) > wanted:
+    if usage.outliers and (own := _own_request(given, usage, "cpu")) > wanted:
         wanted, why = own, f"this pod's own usage calls for {show('cpu', own)}"
     if given.guaranteed:
         least = 0 if rules.min_request else min(GUARANTEED_LEAST_CPU, cpu.request or 0)
@@ -91,14 +93,14 @@ def turned_guaranteed(given: SizingInput) -> bool:
     return given.guaranteed and not given.in_place and qos_class([given.author]) != "Guaranteed"
 
 
-def _why_not_followed(given: SizingInput, usage: Usage, resource: ResourceName) -> str:
+def _why_not_followed(given: SizingInput, usage: Usage, resource: ResourceName, recommended: int) -> str:
     """Why this resource does not follow usage, or "" if it does."""
     # The profile speaks for the autoscalers that a command cannot read, and the cache for those that are new.
     why = usage.cpu_left_alone if resource == "cpu" else usage.memory_left_alone
     why = why or (left_alone(given.autoscalers, given.container.name, resource) if given.autoscalers else None)
     if why and not beside_hpa(given, usage, resource):
         return f"left alone: {why}"
-    if not parse_stored(resource, getattr(usage, resource)):
+    if not recommended:
         return f"no recommendation yet: {usage.abstained or 'nothing has been measured'}"
     if usage.lapsed(given.now):
         return "the recommendation is too old to use"
@@ -106,7 +108,7 @@ def _why_not_followed(given: SizingInput, usage: Usage, resource: ResourceName) 
 
 
 def _own_request(given: SizingInput, usage: Usage, resource: ResourceName) -> int:
-    return own_request(usage, resource, given.daemon_node or given.pod_name, given.now) if usage.outliers else 0
+    return own_request(usage, resource, given.daemon_node or given.pod_name, given.now)
 
 
 def _within_bounds(

@@ -20,6 +20,7 @@ from policies.crds import crds
 from policies.kinds import SIZING
 from state.cache import DEFAULT_NAMESPACE, ClusterCache
 from webhook.app import Answer
+from webhook.batch import Stages
 from webhook.process import PODS_PATH, POLICIES_PATH
 
 PROBE_SECONDS = 20
@@ -129,7 +130,7 @@ class Probe:
         )
 
     def _listening(self, path: str, answer: Answer) -> Answer:
-        def listen(body: bytes, may_wait: bool) -> bytes:
+        def listen(body: bytes, may_wait: bool) -> Stages[bytes]:
             if self._unseen and self._name.encode() in body:
                 self._unseen.discard(path)
             return answer(body, may_wait)

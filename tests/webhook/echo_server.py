@@ -11,6 +11,7 @@ from webhook.server import listen, serve
 
 
 def echo(body, may_wait):
+    yield
     if body.startswith(b"wait") and not may_wait:
         raise MustWaitError
     if body == b"nonsense":

@@ -10,6 +10,7 @@ from lab.workloads import pod
 from tests.estimators.builders import NOW, box, cache_of, policy
 from webhook.answering import Answerer
 from webhook.app import create_app
+from webhook.batch import finish
 from webhook.pods import PodHook
 from webhook.policies import PolicyHook
 from webhook.review import MustWaitError, Verdict, encode_response
@@ -19,11 +20,11 @@ from webhook.review import MustWaitError, Verdict, encode_response
 def hooks():
     cache = cache_of(policy({"cpu": {"limit": 1}}))
     pods = PodHook(cache, None, Caches(), lambda: NOW)
-    return {"/mutate/pods": Answerer(pods), "/validate/policies": Answerer(PolicyHook(cache))}
+    return {"/mutate/pods": Answerer(pods).in_stages, "/validate/policies": Answerer(PolicyHook(cache)).in_stages}
 
 
 def call(hooks, path, body=b"", method="POST", not_ready=""):
-    reply = create_app(hooks, lambda: not_ready).respond(method, path, body, may_wait=True)
+    reply = finish(create_app(hooks, lambda: not_ready).respond(method, path, body, may_wait=True))
     return reply.status, reply.body
 
 
@@ -50,7 +51,7 @@ def test_a_pod_that_cannot_be_sized_is_allowed_unchanged_and_logged(hooks, given
 
 def test_a_pod_is_patched_without_a_thread(hooks):
     body = review(pod("a", unknownField={"x": 1}), dryRun=True)
-    reply = create_app(hooks, str).respond("POST", "/mutate/pods", body, may_wait=False)
+    reply = finish(create_app(hooks, str).respond("POST", "/mutate/pods", body, may_wait=False))
     assert (reply.content_type, json.loads(reply.body)["response"]["patchType"]) == ("application/json", "JSONPatch")
 
 
@@ -60,7 +61,9 @@ def test_only_creation_is_patched(hooks):
 
 def test_a_review_that_must_wait_is_answered_by_a_thread(hooks):
     with pytest.raises(MustWaitError):
-        create_app(hooks, str).respond("POST", "/validate/policies", review(policy({"mode": "x"})), may_wait=False)
+        finish(
+            create_app(hooks, str).respond("POST", "/validate/policies", review(policy({"mode": "x"})), may_wait=False)
+        )
     answer = json.loads(call(hooks, "/validate/policies", review(policy({"mode": "x"})))[1])["response"]
     assert (answer["allowed"], "spec.mode" in answer["status"]["message"]) == (False, True)
 
