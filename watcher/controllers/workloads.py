@@ -43,6 +43,7 @@ class WorkloadController(Reconciler[Workload]):
         self._departed: dict[Workload, deque[PodRecord]] = {}
         self._departures = threading.Lock()
         self._storms = KillStorms()
+        self._untold: dict[Workload, list[Event]] = {}  # In a storm, Events too wait until the kills are stored.
         self._stranded: dict[Workload, int] = {}
         pods.listeners.append(self._pod_changed)
         cache.profiles.listeners.append(self._profile_changed)
@@ -66,6 +67,8 @@ class WorkloadController(Reconciler[Workload]):
         has_kills, in_storm = self._storms.take_kills(workload, now), self._storms.holds_up(workload.namespace, now)
         if in_storm and not has_kills:
             return CALM
+        if not in_storm:
+            self._tell_events(workload)
         with self._departures:
             departed = list(self._departed.get(workload, ()))
         if not (has_kills or departed or self._needs_a_plan(workload)):
@@ -79,6 +82,7 @@ class WorkloadController(Reconciler[Workload]):
         self._drop_departed(workload, departed)
         if in_storm:
             return CALM  # Healing waits until the other kills are stored.
+        self._tell_events(workload)
         view = self._steps.settle(view)
         planned = plan(view, self._views.settings.limits)
         self._keep_waiting(view, planned)
@@ -113,8 +117,12 @@ class WorkloadController(Reconciler[Workload]):
                 if bumps or known.floors != earlier.floors:
                     self._steps.hook_must_see(view.workload)
         for notice in notices(view, before):
-            self._events.tell(view.workload, Event(*notice))
+            self._untold.setdefault(view.workload, []).append(Event(*notice))
         return view
+
+    def _tell_events(self, workload: Workload) -> None:
+        for event in self._untold.pop(workload, ()):
+            self._events.tell(workload, event)
 
     def _keep_waiting(self, view: WorkloadView, planned: Plan | None) -> None:
         since, workload = self._views.wanting_room_since, view.workload
