@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.rig import pods
-from benchmarks.rig.daemons import Daemon
+from benchmarks.rig.daemons import Daemon, podtailor_of
 from benchmarks.rig.fleet import REPLICAS, Fleet
 from benchmarks.rig.synthetic import SyntheticApi
 from benchmarks.rig.targets import add_beside_option, judge
@@ -23,7 +23,7 @@ from benchmarks.scale import wait_until_sampled
 from kube.cadvisor import SERIES
 from lab import cadvisor
 from lab.cadvisor import Cgroup, FakeKubelets
-from lab.local import CHECKOUT, FROM_CHECKOUT
+from lab.local import CHECKOUT
 from lab.processes import free_port
 from lab.rest import Json
 from lab.waiting import eventually
@@ -95,7 +95,7 @@ def start_watcher(stack: ExitStack, api: SyntheticApi, folder: Path, checkout: P
     port, kubeconfig = free_port(), api.write_kubeconfig(folder / "kubeconfig")
     local = (f"--kubeconfig={kubeconfig}", "--host=127.0.0.1", f"--metrics-port={port}")
     watcher = stack.enter_context(
-        Daemon("watcher", [*FROM_CHECKOUT, "watcher", *local, *flags], folder, port, checkout)
+        Daemon("watcher", [*podtailor_of(checkout), "watcher", *local, *flags], folder, port, checkout)
     )
     ready = watcher.wait_until_ready()
     wait_until_sampled(watcher, api.fleet)
