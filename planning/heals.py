@@ -141,10 +141,10 @@ def _steps_to_replace(
         return [HoldStep(member, Purpose.HEAL, refusal)]
     if wait := PROPAGATION if replacement.steps else view.observed.hook_sees_in:
         return [*replacement.steps, wait_for_hook(member, Purpose.HEAL, wait)]
-    reason = f"{found[0]}, and a new pod gets more"
+    cause = next((crash for crash in found if crash.no_resize), found[0])
+    reason = f"{cause}, and a new pod gets more"
     if lost:
-        no_resize = next((crash.no_resize for crash in found if crash.no_resize), "it cannot be resized in place")
-        reason += f". This loses {lost}, but {no_resize}"
+        reason += f". This loses {lost}, but {cause.no_resize or 'it cannot be resized in place'}"
     at_once = would_preempt(room, member, admitted_pod(view, member.replacement()))
     return [EvictStep(member, Purpose.HEAL, reason, memory, lost, at_once)]
 
