@@ -23,8 +23,7 @@ def pod_patch(pod: PodObject, sizing: Sizing) -> list[Operation]:
     operations: list[Operation] = []
     init, originals = pod.spec.init_containers or (), {}
     claimed = read_originals(pod.metadata.annotations or {})
-    for index, spec in enumerate((*init, *(pod.spec.containers or ()))):
-        sized = sizing.containers[index]
+    for index, (spec, sized) in enumerate(zip((*init, *(pod.spec.containers or ())), sizing.containers, strict=True)):
         changed = sized.changed
         if changed or sized.heals_heap:
             where = f"/spec/initContainers/{index}" if index < len(init) else f"/spec/containers/{index - len(init)}"

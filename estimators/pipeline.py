@@ -95,8 +95,7 @@ def _apply(given: SizingInput, sized: Sized, bound: Bound) -> None:
 
 def _take(sized: Sized, step: Step) -> None:
     sized.steps.append(step)
-    size = sized.size
-    sized.size = Size(step.amounts, size.memory) if step.resource == "cpu" else Size(size.cpu, step.amounts)
+    sized.size = sized.size.replacing(step.resource, step.amounts)
 
 
 def _skipped(given: SizingInput, before: Amounts, step: Step) -> Step | None:

@@ -96,6 +96,9 @@ class WorkloadView(msgspec.Struct, frozen=True, gc=False):
     def with_profile(self, profile: ProfileSpec) -> "WorkloadView":
         return replace(self, profile=profile)
 
+    def without_cap(self) -> "WorkloadView":
+        return self.with_profile(replace(self.profile, request_cap=None))
+
 
 def view_of_new_pod(
     cluster: ClusterCache,

@@ -89,10 +89,11 @@ def plan_heals(view: WorkloadView, room: FreeRoom, limits: DisruptionLimits, pla
 def _steps_for_pending_siblings(view: WorkloadView) -> Iterator[ResizeStep]:
     """A Pending pod takes the room that an eviction frees, so it gets a new pod's limits first."""
     for member in view.members:
-        if not (member.record.unschedulable and member.record.live and _may_resize(view, member)):
+        is_pending = member.record.unschedulable and member.record.live
+        if not is_pending or is_guaranteed(member.pod) or not _may_resize(view, member):
             continue
         new, sizes = size_new_pod(view, member.replacement()), {}
-        for container in () if is_guaranteed(member.pod) or not new.mode.resizes else member.pod.containers:
+        for container in member.pod.containers if new.mode.resizes else ():
             memory, sized = container.size.memory, new.of(container.name)
             if sized and container.role != "init" and 0 < (memory.limit or 0) < (sized.size.memory.limit or 0):
                 sizes[container.name] = container.size.replacing(
@@ -164,7 +165,7 @@ def _find_replacement(
     repeats = not all(floor and floor.isolated for floor in floors)
     view, steps = _with_quota_grant(view, member, found, repeats)
     next_pod, killed_at = member.replacement(), sum(crash.size for crash in found)
-    uncapped = view.with_profile(replace(view.profile, request_cap=None))
+    uncapped = view.without_cap()
     best = size_new_pod(uncapped, next_pod)
     if refused := check_replacement_is_larger(found, best, view.profile) or _check_mode(best, view.workload, found):
         return refused

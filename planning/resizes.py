@@ -2,8 +2,6 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 
-from msgspec.structs import replace
-
 from disruption import healing, resizing
 from disruption.resizing import ResizeKind, ResizePlan
 from estimators.sizing import Sizing, size_running_pod
@@ -91,7 +89,7 @@ def size_to_heal(
     record, killed = member.record, healing.killed_at_present_size(view, member)
     if killed and any(is_guaranteed(record.pod) or not container.size.memory.limit for container, _ in killed):
         # Only its request can heal it, and the room that is free now is in nobody's way.
-        view = view.with_profile(replace(view.profile, request_cap=None))
+        view = view.without_cap()
     retries = healing.retry_bounds(record, view.profile)
     sizing = size_running_pod(view, member, bounds=retries)
     if not sizing.changed and not killed:

@@ -186,7 +186,7 @@ def _steps_before_harm(view: WorkloadView, room: FreeRoom, member: Member, plann
     if not (member.pod.needs.priority > room.lowest_priority or is_guaranteed(member.pod)):
         return []
     next_pod, is_capped = member.replacement(), active_cap(view.profile, view.now + RENEWED_BEFORE)
-    later = view if is_capped else view.with_profile(replace(view.profile, request_cap=None))
+    later = view if is_capped else view.without_cap()
     new, plain = admitted_pod(later, next_pod), next_pod.pod
     if all(ours <= theirs for ours, theirs in zip(requests_of(new), requests_of(plain), strict=True)):
         return []
@@ -217,7 +217,7 @@ def _steps_to_loosen_cap(view: WorkloadView, room: FreeRoom, member: Member) -> 
     others_wait = room.pending_pods() or any(left.field == "request" for quota in quotas for left in quota.headroom)
     if others_wait or not _is_known_too_small(view, member, size_new_pod(view, next_pod)):
         return []
-    wanted = admitted_pod(view.with_profile(replace(view.profile, request_cap=None)), next_pod)
+    wanted = admitted_pod(view.without_cap(), next_pod)
     caps = caps_that_fit(wanted, member.authors, room.for_new_pod(wanted, member.record))
     if caps is None:
         return []

@@ -109,9 +109,9 @@ class PodIndex:
         if new and POLICY_ANNOTATION in new.pod.annotations:
             self.last_sized_at = max(self.last_sized_at, new.created)
         with self._lock:
-            if old and new and old.pod is new.pod and old.uid == new.uid and new.uid in self._workloads:
-                before = after = self._workloads.get(new.uid)  # As with most changes, only its status differs.
-                self._members[self._workloads[new.uid]][new.uid] = new
+            before = after = self._workloads.get(old.uid) if old else None
+            if before and old and new and old.pod is new.pod and old.uid == new.uid:
+                self._members[before][new.uid] = new  # As with most changes, only its status differs.
             else:
                 before = self._remove(old) if old else None
                 after = self._add(new, self._workload_after(old, new, before)) if new else None

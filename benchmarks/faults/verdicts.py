@@ -143,4 +143,4 @@ def _their_selection(cluster: Cluster, namespace: str, selector: Json) -> list[s
             forms[expression["operator"]].format(expression["key"], ",".join(sorted(set(expression["values"]))))
         )
     found = cluster.items(f"/api/v1/namespaces/{namespace}/secrets", labelSelector=",".join(terms))
-    return sorted(policy["metadata"]["name"] for policy in found)
+    return sorted(secret["metadata"]["name"] for secret in found)

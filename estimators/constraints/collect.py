@@ -92,7 +92,7 @@ def node_room(cache: ClusterCache, pod: Pod, sizes: Sequence[Size]) -> Room | No
 def constraints_on(
     pod: Pod, resource: ResourceName, qos: Qos, constraints: Constraints, room: Room | None
 ) -> ResourceConstraints:
-    bounds = ResourceConstraints(resource, pod.containers, [], [], [], [])
+    bounds = ResourceConstraints(resource, pod.containers)
     own = pod.pod_level.of(resource)
     # A pod-level figure stands in for the containers' total everywhere else.
     summed = _BOTH if pod.pod_level is NO_SIZE else tuple(name for name in _BOTH if getattr(own, name) is None)
@@ -170,4 +170,4 @@ def _add_quota(
 
 def _share(source: Source, name: Field, most: int) -> Constraint:
     """A pod's fair part of a quota, which only restrains a raise."""
-    return Constraint(source, name, most, True, True, True)
+    return Constraint(source, name, most, per_pod=True, soft=True, only_raises=True)

@@ -47,11 +47,11 @@ class Ratio(msgspec.Struct, frozen=True, gc=False):
 class ResourceConstraints(msgspec.Struct, gc=False):
     resource: ResourceName
     containers: Sequence[Container]
-    highs: list[Constraint]
-    lows: list[Constraint]
-    ratios: list[Ratio]
+    highs: list[Constraint] = []
+    lows: list[Constraint] = []
+    ratios: list[Ratio] = []
     # Each source that keeps a limit from being removed, with the request above which it does.
-    keep_limit: list[tuple[Source, int]]
+    keep_limit: list[tuple[Source, int]] = []
 
     @property
     def _unit(self) -> int:
